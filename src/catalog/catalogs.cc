@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "catalog/catalog_types.h"
 #include "catalog/formats.h"
+#include "catalog/locks/queued_table.h"
 #include "catalog/sql_catalog.h"
 #include "catalog/sql_settings.h"
 #include "iceberg/locations.h"
@@ -72,17 +73,19 @@ Catalog& Catalogs::catalog(std::string_view name) const {
 }
 
 std::shared_ptr<TableFormat> Catalogs::find_table(const TableAddress& address) const {
+  std::shared_ptr<TableFormat> table;
   if (address.is_path()) {
-    std::shared_ptr<TableFormat> table = formats::open(place_of(runtime_, store_, address, local_));
-    return table ? local_->as_on_main(std::move(table), address.path) : nullptr;
+    table = formats::open(place_of(runtime_, store_, address, local_));
+    if (table) table = local_->as_on_main(std::move(table), address.path);
+  } else if (Catalog* found = find_catalog(address.catalog)) {
+    table = found->find_table(address.name);
   }
-  Catalog* found = find_catalog(address.catalog);
-  return found ? found->find_table(address.name) : nullptr;
+  return table ? locks::queued(runtime_, address.name, std::move(table)) : nullptr;
 }
 
 std::shared_ptr<TableFormat> Catalogs::open_table(const TableAddress& address) const {
-  std::shared_ptr<TableFormat> table =
-      address.is_path() ? find_table(address) : catalog(address.catalog).find_table(address.name);
+  if (!address.is_path()) catalog(address.catalog);
+  std::shared_ptr<TableFormat> table = find_table(address);
   if (!table) {
     fail(ErrorKind::not_found, "there is no table {}{}", address.is_path() ? "at " : "",
          address.to_string());

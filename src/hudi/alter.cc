@@ -197,6 +197,7 @@ void alter_table(const TableState& table, std::span<const Alteration> alteration
   if (settings.buckets != before.buckets || settings.bucket_fields != before.bucket_fields) {
     check_index(*view, settings);
   }
+  lock.check_successor(config);
   lock.confirm_held();
   replace_config(table.directory(), config);
 }

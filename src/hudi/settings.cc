@@ -71,23 +71,11 @@ void read_retention(const Properties& properties, Settings& settings) {
 }
 
 void read_locking(const Properties& properties, Settings& settings) {
-  const std::string provider = text_property(properties, "hoodie.write.lock.provider", "");
-  settings.lock_provider = provider.substr(provider.rfind('.') + 1);
-  if (!provider.empty() && settings.lock_provider != kFileLockProvider &&
-      settings.lock_provider != kStorageLockProvider) {
-    fail(ErrorKind::unsupported, "the lock provider {} is not supported", provider);
-  }
   choice_property(properties, "hoodie.write.concurrency.mode",
                   {"single_writer", "optimistic_concurrency_control"});
   const auto bounded = [&](std::string_view key, int64_t fallback, int64_t minimum) {
     return std::min(integer_property(properties, key, fallback, minimum), kLargest);
   };
-  settings.lock_directory = text_property(properties, "hoodie.write.lock.filesystem.path", "");
-  settings.lock_expiry_millis =
-      bounded("hoodie.write.lock.filesystem.expire", 0, 0) * kMillisPerMinute;
-  settings.lock_validity_millis =
-      bounded("hoodie.write.lock.storage.validity.timeout.secs", 300, 10) * 1000;
-  settings.lock_wait_millis = bounded("hoodie.write.lock.wait_time_ms", kMillisPerMinute, 0);
   settings.heartbeat_expiry_millis =
       bounded("hoodie.client.heartbeat.interval_in_ms", kMillisPerMinute, 10'000) *
       bounded("hoodie.client.heartbeat.tolerable.misses", 2, 2);

@@ -10,9 +10,6 @@
 
 namespace limno::hudi {
 
-constexpr std::string_view kFileLockProvider = "FileSystemBasedLockProvider";
-constexpr std::string_view kStorageLockProvider = "StorageBasedLockProvider";
-
 enum class CleanPolicy : uint8_t { commits, hours, file_versions };
 
 // The write options that a table's properties set, under Hudi's names and with its defaults.
@@ -33,11 +30,6 @@ struct Settings {
   int64_t min_active_commits = 0;
   int64_t max_active_commits = 0;
 
-  std::string lock_provider;   // empty for the one that suits the store
-  std::string lock_directory;  // empty for Hudi's usual ones
-  int64_t lock_expiry_millis = 0;
-  int64_t lock_validity_millis = 0;
-  int64_t lock_wait_millis = 0;
   int64_t heartbeat_expiry_millis = 0;
 };
 

@@ -4,7 +4,6 @@
 #include "base/ids.h"
 #include "base/time.h"
 #include "codec/json.h"
-#include "hudi/table_config.h"
 
 namespace limno::hudi {
 namespace {
@@ -26,19 +25,24 @@ bool is_free(const std::string& text) {
 
 }  // namespace
 
-std::string StorageLock::path_in(const std::string& location) {
-  return meta_path(location, ".locks/table_lock.json");
+std::string StorageLock::holder(ObjectStore& store, const std::string& path) {
+  const std::optional<VersionedObject> found = store.read_versioned(path);
+  if (!found || is_free(found->bytes)) return "";
+  JsonMembers lock(parse_json(found->bytes), "the lock");
+  return formatted("the owner {}, for up to {} s more",
+                   lock.optional<std::string>("owner").value_or("?"),
+                   (lock.required<int64_t>("validUntil") / 1000) - (now_millis() / 1000));
 }
 
-std::unique_ptr<StorageLock> StorageLock::try_acquire(const TableDirectory& table,
+std::unique_ptr<StorageLock> StorageLock::try_acquire(const std::shared_ptr<ObjectStore>& store,
+                                                      const std::string& path,
                                                       int64_t validity_millis) {
-  const std::string path = path_in(table.location);
-  const std::optional<VersionedObject> found = table.store->read_versioned(path);
+  const std::optional<VersionedObject> found = store->read_versioned(path);
   if (found && !concerning(path, [&] { return is_free(found->bytes); })) return nullptr;
 
   const std::string owner = random_uuid();
   auto lease = Lease::try_take(
-      {.store = table.store,
+      {.store = store,
        .path = path,
        .owner = owner,
        .text_at = [=](int64_t now) { return lock_text(false, now + validity_millis, owner); },

@@ -3,31 +3,29 @@
 #include <memory>
 #include <string>
 
-#include "model/directory_format.h"
+#include "model/locks.h"
 #include "storage/lease.h"
 
 namespace limno::hudi {
 
 // The lock of Hudi's StorageBasedLockProvider: an object that says who holds it and until when, and
 // is changed only by conditional writes.
-class StorageLock {
+class StorageLock final : public HeldLock {
  public:
-  static std::string path_in(const std::string& location);
   // Null if another writer holds it.
-  static std::unique_ptr<StorageLock> try_acquire(const TableDirectory& table,
-                                                  int64_t validity_millis);
+  static std::unique_ptr<StorageLock> try_acquire(const std::shared_ptr<ObjectStore>& store,
+                                                  const std::string& path, int64_t validity_millis);
+  // For messages. Empty if no one holds it.
+  static std::string holder(ObjectStore& store, const std::string& path);
 
-  // Releases it, unless it was left.
-  ~StorageLock();
+  ~StorageLock() override;
   StorageLock(const StorageLock&) = delete;
   StorageLock& operator=(const StorageLock&) = delete;
 
   // Whether it lasts long enough for a commit to land. It is renewed first if that is in doubt.
-  bool is_valid();
-  // Whether the store still shows it as this writer's.
-  bool is_held() const { return lease_->is_held(); }
-  // Lets it run out instead of releasing it.
-  void leave() { is_left_ = true; }
+  bool is_valid() override;
+  bool is_held() override { return lease_->is_held() && is_valid(); }
+  void leave() override { is_left_ = true; }
 
  private:
   StorageLock(std::unique_ptr<Lease> lease, std::string owner, int64_t validity_millis);

@@ -1,21 +1,16 @@
 #include "hudi/table_lock.h"
 
 #include <algorithm>
-#include <limits>
+#include <utility>
 
 #include "base/format.h"
-#include "base/retry.h"
-#include "hudi/settings.h"
+#include "hudi/lock_providers.h"
+#include "hudi/lock_terms.h"
 #include "storage/directories.h"
 #include "storage/requests.h"
 
 namespace limno::hudi {
 namespace {
-
-using std::chrono::milliseconds;
-
-// What Hudi sets when it configures the lock by itself.
-constexpr int64_t kAutomaticLockExpiryMillis = 60'000;
 
 constexpr std::string_view kHasMetadataTable =
     "it has a metadata table, which limno does not maintain, so other engines would miss the new "
@@ -60,19 +55,8 @@ void check_state(const TableState& table) {
   }
 }
 
-// Each with the age at which it may be broken.
-std::vector<std::pair<std::string, int64_t>> lock_files(const std::string& location,
-                                                        const Settings& settings) {
-  if (!settings.lock_directory.empty()) {
-    return {{join_path(settings.lock_directory, "lock"), settings.lock_expiry_millis}};
-  }
-  // The provider's default and Hudi's automatic configuration name different places.
-  return {{meta_path(location, "lock"), settings.lock_expiry_millis},
-          {meta_path(location, ".aux/lock"), kAutomaticLockExpiryMillis}};
-}
-
-[[noreturn]] void fail_broken() {
-  fail(ErrorKind::conflict, "another writer broke the table's lock; nothing was committed");
+std::vector<LockTerms> terms_of(const TableConfig& config, const TableDirectory& directory) {
+  return lock_terms(config.properties, directory.location, LockUsers::with_java);
 }
 
 }  // namespace
@@ -83,48 +67,23 @@ void check_writable(const TableState& table) {
 }
 
 TableLock::TableLock(const TableState& table) : directory_(table.directory()) {
-  const Settings settings = read_settings(table.config());
-  const std::string& location = directory_.location;
-  const bool uses_files = is_local(location) || !settings.lock_directory.empty();
-  if (settings.lock_provider == (uses_files ? kStorageLockProvider : kFileLockProvider)) {
-    refuse(formatted("its lock provider, {}, needs {}", settings.lock_provider,
-                     uses_files ? "a bucket, and no lock directory" : "a local disk"));
-  }
-  Backoff backoff({.retries = std::numeric_limits<int64_t>::max(),
-                   .min_wait = milliseconds(uses_files ? 2 : 20),
-                   .max_wait = milliseconds(uses_files ? 50 : 250),
-                   .total_timeout = milliseconds(settings.lock_wait_millis)});
-  const auto acquire = [&](const std::string& path, const auto& attempt) {
-    while (true) {
-      if (auto lock = attempt()) return lock;
-      table.runtime().check_cancelled();
-      if (backoff.wait()) continue;
-      fail(ErrorKind::conflict,
-           "another writer holds the lock {}; if none is running, remove that file; nothing was "
-           "committed",
-           path);
-    }
-  };
-  if (!uses_files) {
-    object_ = acquire(StorageLock::path_in(location), [&] {
-      return StorageLock::try_acquire(directory_, settings.lock_validity_millis);
-    });
-    return;
-  }
-  for (const auto& file : lock_files(location, settings)) {
-    files_.push_back(
-        acquire(file.first, [&] { return FileLock::try_acquire(file.first, file.second); }));
+  take(terms_of(table.config(), directory_));
+}
+
+void TableLock::take(std::vector<LockTerms> terms) const {
+  held_.clear();
+  terms_ = std::move(terms);
+  for (const LockTerms& one : terms_) {
+    held_.push_back(take_lock(*directory_.runtime, directory_.store, one));
   }
 }
 
 void TableLock::check_held() const {
-  const auto is_held = [](const auto& file) { return file->is_held(); };
-  if (object_ ? !object_->is_valid() : !std::ranges::all_of(files_, is_held)) fail_broken();
+  if (!std::ranges::all_of(held_, &HeldLock::is_valid)) fail_lock_lost();
 }
 
 void TableLock::confirm_held() const {
-  if (object_ && !object_->is_held()) fail_broken();
-  check_held();
+  if (!std::ranges::all_of(held_, &HeldLock::is_held)) fail_lock_lost();
 }
 
 TablePtr TableLock::reload(const TableState& table) const {
@@ -132,18 +91,39 @@ TablePtr TableLock::reload(const TableState& table) const {
   overlap_requests(directory_.location,
                    {[&] { now = hudi::reload(table); }, [&] { check_files(directory_); }});
   check_state(*now);
+  if (std::vector<LockTerms> named = terms_of(now->config(), directory_); named != terms_) {
+    take(std::move(named));
+    return reload(table);
+  }
   check_held();
   return now;
 }
 
+void TableLock::check_successor(const TableConfig& next) const {
+  LockTerms terms = terms_of(next, directory_).front();
+  if (terms == terms_.front()) return;
+  terms.wait.reset();
+  try {
+    take_lock(*directory_.runtime, directory_.store, terms);
+  } catch (const Error& error) {
+    // Its holder may be this very writer.
+    if (error.kind() != ErrorKind::conflict) throw;
+  }
+}
+
 bool TableLock::store_has_passed(int64_t millis) const {
-  if (!object_) return true;
-  const auto written = directory_.store->stat(StorageLock::path_in(directory_.location));
+  if (is_local(directory_.location)) return true;
+  std::string fresh = terms_.front().name;
+  if (terms_.front().provider != LockProvider::storage) {
+    fresh = meta_path(directory_.location, ".temp/.keep");
+    directory_.store->replace(fresh, "");
+  }
+  const auto written = directory_.store->stat(fresh);
   return written && written->modified_millis > millis;
 }
 
 void TableLock::leave() const {
-  if (object_) object_->leave();
+  for (const auto& lock : held_) lock->leave();
 }
 
 }  // namespace limno::hudi

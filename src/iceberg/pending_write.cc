@@ -13,6 +13,7 @@
 #include "iceberg/manifest_writer.h"
 #include "iceberg/planning.h"
 #include "iceberg/settings.h"
+#include "model/locks.h"
 #include "model/row_order.h"
 
 namespace limno::iceberg {
@@ -108,7 +109,10 @@ class IcebergWrite final : public PendingRewrite {
   int64_t added_delete_bytes() const override { return staged_ ? staged_->mask_bytes : 0; }
 
   bool try_commit(const Change& change) override {
-    if (std::exchange(attempted_, true)) {
+    // A writer that has queued for a lock is likely to be behind.
+    const bool has_queued =
+        !table_.is_staged() && table_.metadata()->properties.contains(kLockProviderKey);
+    if (std::exchange(attempted_, true) || has_queued) {
       table_.refresh();
       table_.check_writable();
     }

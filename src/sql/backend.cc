@@ -17,6 +17,7 @@
 #include "base/format.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "catalog/locks/queued_table.h"
 #include "sql/engine/assignments.h"
 #include "sql/engine/attached_catalog.h"
 #include "sql/engine/database.h"
@@ -158,6 +159,19 @@ class Backend::Impl {
     return source;
   }
 
+  // If the target's writers queue, waits for the turn of a statement that is about to read it, and
+  // opens it anew.
+  std::shared_ptr<locks::Turn> wait_for_turn(TableSource*& target,
+                                             const duckdb::QualifiedName& name) {
+    std::shared_ptr<locks::Turn> turn = locks::take_turn(*target->resolved.table);
+    if (!turn) return nullptr;
+    database.scope().reset();
+    target = find_target(name);
+    if (target == nullptr) fail(ErrorKind::conflict, "{} was dropped meanwhile", name.name);
+    locks::use_turn(*target->resolved.table, turn);
+    return turn;
+  }
+
   // One statement of DuckDB's, run to its end.
   Result run(const std::string& sql) { return run(parse_one(sql), false); }
 
@@ -216,6 +230,8 @@ class Backend::Impl {
 
     const bool commits =
         explain == nullptr || explain->explain_type == duckdb::ExplainType::EXPLAIN_ANALYZE;
+    const bool reads = commits && target->operation != Operation::append;
+    const auto turn = reads ? wait_for_turn(source, target->name) : nullptr;
     if (auto skipped = commits ? skip_if_repeated(*source->resolved.table) : std::nullopt) {
       return *skipped;
     }
@@ -275,11 +291,13 @@ Result Backend::execute(const std::string& sql) {
 Result Backend::load(const std::string& table, const Load& load) {
   return impl_->rerunning([&] {
     const std::string insert = formatted("INSERT INTO {} {}", table, load.source);
-    TableSource* target = impl_->find_target(target_of(*impl_->parse_one(insert)).value().name);
+    const duckdb::QualifiedName name = target_of(*impl_->parse_one(insert)).value().name;
+    TableSource* target = impl_->find_target(name);
     if (target == nullptr)
       fail(ErrorKind::not_found, "there is no table {}", reveal_hidden_names(table));
-    if (auto skipped = impl_->skip_if_repeated(*target->resolved.table)) return *skipped;
     const bool appends = load.replaces == Load::Replaces::nothing;
+    const auto turn = appends ? nullptr : impl_->wait_for_turn(target, name);
+    if (auto skipped = impl_->skip_if_repeated(*target->resolved.table)) return *skipped;
     TableWriter& writer =
         impl_->begin_write(*target, appends ? Operation::append : Operation::overwrite);
     if (load.replaces == Load::Replaces::everything) writer.remove_everything();

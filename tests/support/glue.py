@@ -10,9 +10,8 @@ from botocore.validate import ParamValidator
 from pyiceberg.catalog.glue import GlueCatalog
 
 from support.metastores import Record
-from support.proxy import Reply, start_proxy
-from support.servers import free_port, serving
-from support.tools import tool
+from support.moto import start_moto
+from support.proxy import Reply
 
 LISTS = {"GetDatabases": "DatabaseList", "GetTables": "TableList"}
 
@@ -129,7 +128,5 @@ class Glue:
 
 @contextmanager
 def start_glue(directory):
-    port = free_port()
-    command = [tool("moto") / "bin/moto_server", "--host", "127.0.0.1", "--port", str(port)]
-    with serving(command, directory, "Running on"), start_proxy(port) as proxy:
+    with start_moto(directory) as proxy:
         yield Glue(proxy)

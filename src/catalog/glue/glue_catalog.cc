@@ -3,7 +3,8 @@
 
 #include "base/error_context.h"
 #include "base/format.h"
-#include "catalog/glue/glue_client.h"
+#include "catalog/aws_client.h"
+#include "catalog/catalog_types.h"
 #include "catalog/metastore/metastore_catalog.h"
 #include "catalog/metastore/records.h"
 #include "codec/json.h"
@@ -18,7 +19,9 @@ using metastore::kMetadataLocation;
 using metastore::PartitionRecord;
 using metastore::Record;
 using metastore::unless_lost;
-using Repeat = Client::Repeat;
+using Repeat = AwsClient::Repeat;
+
+constexpr AwsService kGlue{"Glue", "glue", "AWSGlue", "1.1"};
 
 constexpr std::string_view kNotFound = "EntityNotFoundException";
 constexpr std::string_view kExists = "AlreadyExistsException";
@@ -116,7 +119,9 @@ Json table_input(const Record& record) {
 
 class Glue final : public metastore::Metastore {
  public:
-  explicit Glue(const CatalogSettings& settings) : settings_(settings), client_(settings) {}
+  explicit Glue(const CatalogSettings& settings)
+      : settings_(settings),
+        client_(*settings.runtime, kGlue, "the catalog " + settings.name, settings.settings) {}
 
   std::vector<std::string> database_names() override {
     std::vector<std::string> names;
@@ -228,14 +233,14 @@ class Glue final : public metastore::Metastore {
     return formatted("{}.{}.{}", settings_.name, record.database, record.name);
   }
 
-  Client::Reply call(std::string_view operation, Json request, Repeat repeat, Errors expected) {
+  AwsClient::Reply call(std::string_view operation, Json request, Repeat repeat, Errors expected) {
     set_text(request, "CatalogId", text_property(settings_.settings, "glue.id", ""));
     return client_.call(operation, dump_json(request), repeat, expected);
   }
 
   // Null after an `expected` error.
   Json ask(std::string_view operation, Json request, Errors expected) {
-    const Client::Reply reply = call(operation, std::move(request), Repeat::freely, expected);
+    const AwsClient::Reply reply = call(operation, std::move(request), Repeat::freely, expected);
     if (!reply.error.empty()) return nullptr;
     return concerning(formatted("the catalog {}: the answer to {}", settings_.name, operation),
                       [&] { return parse_json(reply.body); });
@@ -315,7 +320,7 @@ class Glue final : public metastore::Metastore {
   }
 
   CatalogSettings settings_;
-  Client client_;
+  AwsClient client_;
 };
 
 }  // namespace

@@ -36,7 +36,12 @@ struct Address {
   int port = kDefaultPort;
 };
 
-Address parse_uri(std::string_view uri, const std::string& catalog) {
+// A client that only takes locks belongs to no catalog.
+std::string subject_of(const CatalogSettings& settings) {
+  return settings.name.empty() ? "its lock" : "the catalog " + settings.name;
+}
+
+Address parse_uri(std::string_view uri, const std::string& subject) {
   constexpr std::string_view kScheme = "thrift://";
   if (uri.ends_with('/')) uri.remove_suffix(1);
   std::string_view host = uri.starts_with(kScheme) ? uri.substr(kScheme.size()) : "";
@@ -50,8 +55,7 @@ Address parse_uri(std::string_view uri, const std::string& catalog) {
   if (host.empty() || host.find_first_of("@/") != std::string_view::npos || port < 1 ||
       port > UINT16_MAX) {
     fail(ErrorKind::invalid,
-         "the uri of the catalog {} must be thrift://HOST:PORT, or several with commas between",
-         catalog);
+         "the uri of {} must be thrift://HOST:PORT, or several with commas between", subject);
   }
   return {std::string(host), static_cast<int>(port)};
 }
@@ -177,9 +181,9 @@ Reply Client::call_once(const std::string& method, Thrift::Fields arguments) {
     const bool answered = dynamic_cast<const wire::TApplicationException*>(&error) != nullptr;
     const std::scoped_lock lock(mutex_);
     if (!answered) idle_.clear();
-    fail(ErrorKind::unknown_outcome, "the catalog {}: the Hive Metastore at {} {} {}: {}",
-         settings_.name, connection->name(), answered ? "failed in" : "did not answer", method,
-         error.what());
+    fail(ErrorKind::unknown_outcome, "{}: the Hive Metastore at {} {} {}: {}",
+         subject_of(settings_), connection->name(), answered ? "failed in" : "did not answer",
+         method, error.what());
   }
 }
 
@@ -188,8 +192,7 @@ void Client::fail_with(ErrorKind kind, const std::string& action, const Reply& r
   const bool is_denied = words.find("permission denied") != std::string::npos ||
                          words.find("accesscontrolexception") != std::string::npos;
   fail(is_denied && kind != ErrorKind::unknown_outcome ? ErrorKind::denied : kind,
-       "the catalog {}: the Hive Metastore could not {}: {}", settings_.name, action,
-       reply.message);
+       "{}: the Hive Metastore could not {}: {}", subject_of(settings_), action, reply.message);
 }
 
 std::unique_ptr<Client::Connection> Client::take_connection() {
@@ -207,15 +210,15 @@ std::unique_ptr<Client::Connection> Client::take_connection() {
 
 std::unique_ptr<Client::Connection> Client::connect() {
   if (boolean_property(settings_.settings, "hive.kerberos-authentication", false)) {
-    fail(ErrorKind::unsupported, "the catalog {} asks for Kerberos, which limno does not support",
-         settings_.name);
+    fail(ErrorKind::unsupported, "{} asks for Kerberos, which limno does not support",
+         subject_of(settings_));
   }
   // libthrift would print each failure as well as throw it.
   [[maybe_unused]] static const bool is_quiet =
       (wire::GlobalOutput.setOutputFunction([](const char*) {}), true);
   std::vector<Address> addresses;
   for (const std::string& uri : split(settings_.required("uri"), ',')) {
-    addresses.push_back(parse_uri(trim(uri), settings_.name));
+    addresses.push_back(parse_uri(trim(uri), subject_of(settings_)));
   }
   std::vector<std::string> groups = split(text_property(settings_.settings, "ugi", ""), ':');
   if (!groups.empty()) groups.erase(groups.begin());
@@ -235,7 +238,7 @@ std::unique_ptr<Client::Connection> Client::connect() {
           connection ? "; it may be no metastore, or differ about TLS, or need Kerberos" : ""));
     }
   }
-  fail(ErrorKind::io, "the catalog {}: cannot reach the Hive Metastore at {}", settings_.name,
+  fail(ErrorKind::io, "{}: cannot reach the Hive Metastore at {}", subject_of(settings_),
        join(failures, " or "));
 }
 

@@ -1,14 +1,12 @@
 #include "catalog/hive/table_lock.h"
 
-#include <unistd.h>
-
-#include <array>
-#include <condition_variable>
 #include <utility>
 
 #include "base/format.h"
 #include "base/ids.h"
+#include "base/repeat.h"
 #include "base/retry.h"
+#include "catalog/host_name.h"
 
 namespace limno::hive {
 namespace {
@@ -25,36 +23,19 @@ constexpr std::chrono::seconds kHeartbeatInterval{30};
 // The fields of an element of show_locks()'s answer.
 enum ShownLock : int16_t { kId = 1, kState = 5, kUser = 10, kHost = 11, kAgent = 13 };
 
-std::string host_name() {
-  std::array<char, 128> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
-
 }  // namespace
 
 TableLock::TableLock(Client& client, std::string database, std::string table,
-                     std::chrono::milliseconds timeout)
+                     std::chrono::milliseconds timeout, const TimedOut& timed_out)
     : client_(client), database_(std::move(database)), table_(std::move(table)) {
   const int64_t state = request();
   try {
-    wait(state, timeout);
+    wait(state, timeout, timed_out);
   } catch (...) {
     release();
     throw;
   }
-  heartbeats_ = std::jthread([this](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any never;
-    while (!never.wait_for(lock, stop, kHeartbeatInterval, [&] { return stop.stop_requested(); })) {
-      try {
-        if (!is_held()) return;
-      } catch (const std::exception&) {
-        // The next may get through, and the holder asks for itself before it commits.
-      }
-    }
-  });
+  heartbeats_ = repeat_every(kHeartbeatInterval, [this] { return is_held(); });
 }
 
 TableLock::~TableLock() {
@@ -101,7 +82,8 @@ int64_t TableLock::poll() const {
   return reply.value[2].number();
 }
 
-void TableLock::wait(int64_t state, std::chrono::milliseconds timeout) const {
+void TableLock::wait(int64_t state, std::chrono::milliseconds timeout,
+                     const TimedOut& timed_out) const {
   const CatalogSettings& settings = client_.settings();
   // Locks are granted in order, so whoever sleeps long holds up all behind.
   Backoff backoff({.retries = INT64_MAX,
@@ -111,12 +93,17 @@ void TableLock::wait(int64_t state, std::chrono::milliseconds timeout) const {
   for (; state == kWaiting; state = poll()) {
     settings.runtime->check_cancelled();
     if (backoff.wait()) continue;
+    const Thrift other = granted_lock();
+    const std::string holder =
+        other.is_present() ? formatted("{} on {}", other[kUser].text(), other[kHost].text()) : "";
+    if (timed_out) timed_out(holder);
     fail(ErrorKind::io, "timed out after {} ms waiting for the Hive Metastore's lock on {}.{}.{}{}",
-         timeout.count(), settings.name, database_, table_, holder());
+         timeout.count(), settings.name, database_, table_,
+         holder.empty() ? ""
+                        : formatted(", which {} holds as lock {}", holder, other[kId].number()));
   }
   if (state != kAcquired) {
-    fail(ErrorKind::io, "the Hive Metastore refused the lock on {}.{}.{}", settings.name, database_,
-         table_);
+    fail(ErrorKind::io, "the Hive Metastore refused the lock on {}.{}", database_, table_);
   }
 }
 
@@ -126,14 +113,12 @@ Thrift TableLock::locks_on_table() const {
   return client_.call("show_locks", {{1, request}}).value[1];
 }
 
-std::string TableLock::holder() const {
+Thrift TableLock::granted_lock() const {
   const Thrift locks = locks_on_table();
   for (const Thrift& lock : locks.items()) {
-    if (lock[kState].number() != kAcquired) continue;
-    return formatted(", which {} on {} holds as lock {}", lock[kUser].text(), lock[kHost].text(),
-                     lock[kId].number());
+    if (lock[kState].number() == kAcquired) return lock;
   }
-  return "";
+  return {};
 }
 
 Thrift TableLock::id_argument() const {

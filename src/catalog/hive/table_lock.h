@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <string>
 #include <thread>
 
@@ -12,9 +13,12 @@ namespace limno::hive {
 // kept alive by heartbeats, and given up when this is destroyed.
 class TableLock {
  public:
+  // Throws, and is told who holds the lock, if anyone still does.
+  using TimedOut = std::function<void(const std::string& holder)>;
+
   // Waits for its turn; after `timeout` the error names the holder. The client must outlive this.
   TableLock(Client& client, std::string database, std::string table,
-            std::chrono::milliseconds timeout);
+            std::chrono::milliseconds timeout, const TimedOut& timed_out = {});
   ~TableLock();
   TableLock(const TableLock&) = delete;
   TableLock& operator=(const TableLock&) = delete;
@@ -30,9 +34,10 @@ class TableLock {
   int64_t request();
   int64_t poll() const;
 
-  void wait(int64_t state, std::chrono::milliseconds timeout) const;
+  void wait(int64_t state, std::chrono::milliseconds timeout, const TimedOut& timed_out) const;
   Thrift locks_on_table() const;
-  std::string holder() const;
+  // Absent if no one holds it.
+  Thrift granted_lock() const;
   Thrift id_argument() const;
   void release() const noexcept;
 

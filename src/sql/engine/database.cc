@@ -8,6 +8,7 @@
 #include "base/format.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "catalog/locks/services.h"
 #include "sql/engine/attached_catalog.h"
 #include "sql/engine/bucket_files.h"
 #include "sql/engine/cast_guard.h"
@@ -66,13 +67,17 @@ FileSystem& add_file_system(duckdb::DatabaseInstance& database, Args&... args) {
 }  // namespace
 
 Database::Database(const SessionOptions& options)
+    : Database(options, load_config(options.config)) {}
+
+Database::Database(const SessionOptions& options, const Config& config)
     : scratch_(path_from_environment("TMPDIR").value_or("/tmp") / ("limno-" + random_uuid())),
       duckdb_(start_duckdb(options, scratch_)),
       runtime_{.memory = std::make_shared<DuckBudget>(duckdb_.instance),
                .threads = std::make_shared<ThreadPool>(duckdb_.NumberOfThreads()),
                .temp_directory = scratch_,
                .cache_directory = options.use_cache ? cache_directory() : std::nullopt},
-      catalogs_(runtime_, options.warehouse, load_config(options.config)),
+      lock_services_(runtime_, locks::services(runtime_, config)),
+      catalogs_(runtime_, options.warehouse, config),
       engine_(*duckdb_.instance),
       connection_(duckdb_) {
   duckdb::DatabaseInstance& instance = *duckdb_.instance;

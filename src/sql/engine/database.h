@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/locks.h"
 #include "sql/engine/duck_engine.h"
 #include "sql/engine/file_systems.h"
 #include "sql/engine/statement_scope.h"
@@ -31,12 +32,14 @@ class Database {
                                                 bool streams) const;
 
  private:
+  Database(const SessionOptions& options, const Config& config);
   duckdb::unique_ptr<duckdb::QueryResult> execute(
       duckdb::unique_ptr<duckdb::SQLStatement> statement, bool streams) const;
 
   std::filesystem::path scratch_;
   duckdb::DuckDB duckdb_;
   Runtime runtime_;
+  LockServices lock_services_;
   Catalogs catalogs_;
   DuckEngine engine_;
   duckdb::Connection connection_;

@@ -6,13 +6,22 @@
 #include <string>
 #include <string_view>
 
-#include "catalog/catalog_types.h"
+#include "model/properties.h"
 #include "storage/aws_identity.h"
 
-namespace limno::glue {
+namespace limno {
 
-// Glue's JSON protocol, signed. Nothing is looked up before the first call. Thread-safe.
-class Client {
+struct AwsService {
+  std::string_view title;   // for messages
+  std::string_view name;    // in hosts, signatures and settings
+  std::string_view target;  // before each operation's name
+  std::string_view json_version;
+
+  std::string endpoint_in(std::string_view region) const;
+};
+
+// AWS's JSON protocol, signed. Nothing is looked up before the first call. Thread-safe.
+class AwsClient {
  public:
   enum class Repeat : uint8_t {
     freely,
@@ -26,7 +35,8 @@ class Client {
     std::string body;
   };
 
-  explicit Client(CatalogSettings settings);
+  // Errors begin with `subject`. The runtime must outlive this.
+  AwsClient(const Runtime& runtime, AwsService service, std::string subject, Properties settings);
 
   // Waits out throttling. An error that is not `expected` is thrown.
   Reply call(std::string_view operation, const std::string& body, Repeat repeat,
@@ -35,10 +45,13 @@ class Client {
  private:
   HttpRequest request(std::string_view operation, const std::string& body);
 
-  CatalogSettings settings_;
+  const Runtime& runtime_;
+  AwsService service_;
+  std::string subject_;
+  Properties settings_;
   HttpClient http_;
   std::mutex mutex_;
   std::unique_ptr<AwsIdentity> identity_;
 };
 
-}  // namespace limno::glue
+}  // namespace limno

@@ -1,4 +1,4 @@
-#include "catalog/glue/glue_client.h"
+#include "catalog/aws_client.h"
 
 #include <algorithm>
 #include <utility>
@@ -7,7 +7,7 @@
 #include "base/format.h"
 #include "codec/json.h"
 
-namespace limno::glue {
+namespace limno {
 namespace {
 
 constexpr RetryPolicy kRetries{.retries = 10,
@@ -25,9 +25,9 @@ struct Failure {
   }
   // Most of these come with the status 400.
   bool was_put_off() const {
-    return status == 429 ||
-           is({"ThrottlingException", "TooManyRequestsException", "RequestLimitExceeded",
-               "ResourceNotReadyException", "ConcurrentModificationException"});
+    return status == 429 || is({"ThrottlingException", "TooManyRequestsException",
+                                "RequestLimitExceeded", "ProvisionedThroughputExceededException",
+                                "ResourceNotReadyException", "ConcurrentModificationException"});
   }
   bool was_cut_short() const {
     return status == 408 || status >= 500 ||
@@ -49,7 +49,7 @@ Failure failure_of(const HttpResponse& response) {
           .message = text("Message") + text("message")};
 }
 
-// Glue's own words about a signature quote the request, with its session token.
+// AWS's own words about a signature quote the request, with its session token.
 std::string_view credentials_problem(const Failure& failure) {
   if (failure.is({"UnrecognizedClientException", "InvalidClientTokenId"})) {
     return "does not know the access key or the session token";
@@ -63,10 +63,10 @@ std::string_view credentials_problem(const Failure& failure) {
   return {};
 }
 
-[[noreturn]] void fail_with(const Failure& failure, std::string_view operation,
-                            bool may_have_happened) {
+[[noreturn]] void fail_with(const Failure& failure, std::string_view service,
+                            std::string_view operation, bool may_have_happened) {
   if (const std::string_view problem = credentials_problem(failure); !problem.empty()) {
-    fail(ErrorKind::denied, "Glue {} ({})", problem, failure.name);
+    fail(ErrorKind::denied, "{} {} ({})", service, problem, failure.name);
   }
   ErrorKind kind = may_have_happened ? ErrorKind::unknown_outcome : ErrorKind::io;
   if (failure.status == 401 || failure.status == 403 || failure.name.starts_with("AccessDenied")) {
@@ -77,24 +77,32 @@ std::string_view credentials_problem(const Failure& failure) {
     kind = ErrorKind::not_found;
   }
   if (failure.name.empty()) {
-    fail(kind, "Glue answered {} with the status {}", operation, failure.status);
+    fail(kind, "{} answered {} with the status {}", service, operation, failure.status);
   }
-  fail(kind, "Glue answered {} with {}: {}", operation, failure.name, failure.message);
+  fail(kind, "{} answered {} with {}: {}", service, operation, failure.name, failure.message);
 }
 
 }  // namespace
 
-Client::Client(CatalogSettings settings)
-    : settings_(std::move(settings)),
-      http_(*settings_.runtime,
-            {.ca_file = text_property(settings_.settings, "ssl.cabundle", "")}) {}
+std::string AwsService::endpoint_in(std::string_view region) const {
+  return formatted("https://{}.{}.amazonaws.com{}", name, region,
+                   region.starts_with("cn-") ? ".cn" : "");
+}
 
-Client::Reply Client::call(std::string_view operation, const std::string& body, Repeat repeat,
-                           std::initializer_list<std::string_view> expected) {
-  return concerning("the catalog " + settings_.name, [&]() -> Reply {
+AwsClient::AwsClient(const Runtime& runtime, AwsService service, std::string subject,
+                     Properties settings)
+    : runtime_(runtime),
+      service_(service),
+      subject_(std::move(subject)),
+      settings_(std::move(settings)),
+      http_(runtime, {.ca_file = text_property(settings_, "ssl.cabundle", "")}) {}
+
+AwsClient::Reply AwsClient::call(std::string_view operation, const std::string& body, Repeat repeat,
+                                 std::initializer_list<std::string_view> expected) {
+  return concerning(subject_, [&]() -> Reply {
     const bool is_free = repeat == Repeat::freely;
     for (Backoff backoff(kRetries);;) {
-      settings_.runtime->check_cancelled();
+      runtime_.check_cancelled();
       const HttpRequest sent = request(operation, body);
       HttpResponse response = is_free ? http_.send(sent) : http_.send_once(sent);
       if (response.ok()) return {.body = std::move(response.body)};
@@ -105,29 +113,28 @@ Client::Reply Client::call(std::string_view operation, const std::string& body, 
           is_free ? !response.is_transient() && (failure.was_put_off() || failure.was_cut_short())
                   : failure.was_put_off();
       if (!retries || !backoff.wait()) {
-        fail_with(failure, operation, !is_free && !retries && failure.was_cut_short());
+        fail_with(failure, service_.title, operation,
+                  !is_free && !retries && failure.was_cut_short());
       }
     }
   });
 }
 
-HttpRequest Client::request(std::string_view operation, const std::string& body) {
+HttpRequest AwsClient::request(std::string_view operation, const std::string& body) {
   {
     const std::scoped_lock lock(mutex_);
-    if (!identity_) identity_ = std::make_unique<AwsIdentity>(settings_.settings, "glue", "glue");
+    if (!identity_)
+      identity_ = std::make_unique<AwsIdentity>(settings_, service_.name, service_.name);
   }
   std::string endpoint = identity_->endpoint();
-  if (endpoint.empty()) {
-    const std::string region = identity_->region();
-    endpoint = formatted("https://glue.{}.amazonaws.com{}", region,
-                         region.starts_with("cn-") ? ".cn" : "");
-  }
-  return {.method = "POST",
-          .url = endpoint + "/",
-          .headers = {{"content-type", "application/x-amz-json-1.1"},
-                      {"x-amz-target", formatted("AWSGlue.{}", operation)}},
-          .body = body,
-          .signing = identity_->signing()};
+  if (endpoint.empty()) endpoint = service_.endpoint_in(identity_->region());
+  return {
+      .method = "POST",
+      .url = endpoint + "/",
+      .headers = {{"content-type", formatted("application/x-amz-json-{}", service_.json_version)},
+                  {"x-amz-target", formatted("{}.{}", service_.target, operation)}},
+      .body = body,
+      .signing = identity_->signing()};
 }
 
-}  // namespace limno::glue
+}  // namespace limno
