@@ -25,7 +25,7 @@ limno_layer(codec USES model PRECOMPILED arrow
 limno_layer(keys USES codec PRECOMPILED arrow LINKS limno_xxhash)
 limno_layer(iceberg USES keys PRECOMPILED standard)
 limno_layer(delta USES keys PRECOMPILED standard PRIVATE_LINKS simdjson::simdjson)
-limno_layer(hudi USES keys PRECOMPILED arrow)
+limno_layer(hudi USES keys PRECOMPILED arrow PRIVATE_LINKS limno_crypto)
 limno_layer(scan USES keys PRECOMPILED arrow)
 limno_layer(write USES scan PRECOMPILED arrow)
 limno_layer(catalog USES iceberg delta hudi write PRECOMPILED standard LINKS SQLite3::SQLite3

@@ -10,6 +10,7 @@
 #include "hudi/file_writers.h"
 #include "hudi/key_generator.h"
 #include "hudi/merged_slice.h"
+#include "hudi/metadata/building.h"
 #include "hudi/partition_writer.h"
 #include "hudi/services.h"
 #include "hudi/slice_files.h"
@@ -191,7 +192,7 @@ void alter_table(const TableState& table, std::span<const Alteration> alteration
   if (changes_schema) commit_schema(lock, view, editor.schema);
   if (editor.restore) commit_restore(lock, view, *editor.restore);
   if (!changes_properties) return;
-  const TableConfig config = parse_config(std::move(editor.properties));
+  TableConfig config = parse_config(std::move(editor.properties));
   const Settings settings = read_settings(config);
   const Settings before = read_settings(view->config());
   if (settings.buckets != before.buckets || settings.bucket_fields != before.bucket_fields) {
@@ -199,6 +200,8 @@ void alter_table(const TableState& table, std::span<const Alteration> alteration
   }
   lock.check_successor(config);
   lock.confirm_held();
+  const TablePtr altered = TableState::load_as(table.directory(), config, &view->table());
+  config = metadata::follow_options(altered, &view->config().properties)->config();
   replace_config(table.directory(), config);
 }
 

@@ -13,6 +13,7 @@
 #include "hudi/java_text.h"
 #include "hudi/log_format.h"
 #include "hudi/records.h"
+#include "hudi/transaction.h"
 #include "model/arrow_types.h"
 
 namespace limno::hudi {
@@ -298,11 +299,28 @@ std::map<std::string, std::string> archived_completion_times(const TableState& t
   return times;
 }
 
-void append_to_archive(const TableState& table, std::span<const Instant> instants) {
+bool is_archivable(const TableState& table, const Instant& instant) {
+  return table.config().has_completion_times() || instant.is_write() || instant.action == kClean ||
+         instant.action == kRollback;
+}
+
+void move_to_archive(const TableState& table, std::span<const Instant> instants) {
   if (table.config().has_completion_times()) {
     append_parquet(table, instants);
   } else {
     append_log(table, instants);
+  }
+  overlap_requests(table.directory().location, instants.size(),
+                   [&](size_t i) { remove_traces(table, instants[i].time); });
+  // Oldest first, and the completed file last, so that what is left is always a sound timeline.
+  Removals removals(table.store());
+  for (const Instant& instant : instants) {
+    for (const std::string& name : {instant.requested_file, instant.inflight_file}) {
+      if (!name.empty()) remove_with_checksum(removals, table.timeline_path(name));
+    }
+    removals.flush();
+    if (instant.completed_file.empty()) continue;
+    remove_with_checksum(table.store(), table.timeline_path(instant.completed_file));
   }
 }
 

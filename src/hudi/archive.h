@@ -19,8 +19,13 @@ std::vector<Instant> read_archive(const TableState& table);
 std::map<std::string, std::string> archived_completion_times(const TableState& table,
                                                              const std::string& earliest);
 
-// Adds completed instants, sorted by time. The caller holds the table's lock.
-void append_to_archive(const TableState& table, std::span<const Instant> instants);
+// From version 8 no older instant of any kind may stay. Java takes whatever is missing after the
+// first active one for pending, and would put its logs into the newest slice.
+bool is_archivable(const TableState& table, const Instant& instant);
+
+// Moves completed instants, sorted by time, out of the active timeline. The caller holds the
+// table's lock.
+void move_to_archive(const TableState& table, std::span<const Instant> instants);
 
 // What is still known of the instants that have left the archive too.
 struct Forgotten {

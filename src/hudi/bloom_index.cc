@@ -7,6 +7,7 @@
 
 #include "codec/file_reader.h"
 #include "hudi/bloom_filter.h"
+#include "hudi/metadata/lookups.h"
 #include "hudi/slice_files.h"
 #include "keys/key_table.h"
 #include "model/arrow_types.h"
@@ -16,14 +17,16 @@ namespace {
 
 class Lookup {
  public:
-  Lookup(const TableView& view, const KeyGenerator& generator)
+  Lookup(const TableView& view, const KeyGenerator& generator, std::span<const SlicePtr> slices)
       : view_(view),
         generator_(generator),
         key_field_{meta_fields()[kRecordKey]},
         keys_(view.runtime()),
         reservation_(*view.runtime().memory),
         table_(view.runtime(),
-               [this](size_t source, std::span<const KeyMatch> found) { note(source, found); }) {}
+               [this](size_t source, std::span<const KeyMatch> found) { note(source, found); }) {
+    for (size_t i = 0; i < slices.size(); ++i) numbers_[slices[i]->slice().group] = i;
+  }
 
   bool empty() const { return keys_.size() == 0; }
 
@@ -32,6 +35,7 @@ class Lookup {
     for (int64_t row = 0; row < rows.size(); ++row) {
       if (rows.file_id(row).empty() && rows.keys()->IsValid(row)) sought.push_back(row);
     }
+    ask_record_index(*rows.keys(), first, sought);
     if (sought.empty()) return;
     const Column keys = take_rows(rows.keys(), sought);
     keys_.add(arrow::RecordBatch::Make(to_arrow(key_field_), keys->length(), {keys}));
@@ -39,12 +43,25 @@ class Lookup {
     table_.add(encode_keys({&keys, 1}, std::move(sought)));
   }
 
+  // The record index knows every live key, but not one that a log has deleted. Thread-safe.
+  bool must_search(const FileSlice& slice) const { return is_in_doubt_ || !slice.logs.empty(); }
+
+  // Whether the metadata table leaves a base file in question, by its `bounds` there. Thread-safe.
+  bool is_candidate(const FileSlice& slice, const std::vector<ColumnStats>& bounds) const {
+    const auto filter = view_.indexes().filter({slice.group.partition, slice.base->name});
+    const bool has_range = !bounds.empty() && !bounds[0].lower.is_null();
+    if (!has_range) return !filter || any_key_passes(std::nullopt, std::nullopt, filter, 0);
+    generator_.check_spelling(bounds[0].lower.bytes(),
+                              view_.path_of(slice.group, slice.base->name));
+    return any_key_passes(bounds[0].lower.bytes(), bounds[0].upper.bytes(), filter, 0);
+  }
+
   // Thread-safe. A match's source is twice its slice, plus one for a dead row.
-  void search(const MergedSlice& slice, size_t index) {
+  void search(const MergedSlice& slice, size_t index, bool with_base_file) {
     const auto probe = [&](const Batch& batch, size_t source) {
       if (batch->num_rows() > 0) table_.probe(numbered_keys(batch->column(0), 0), source);
     };
-    if (slice.slice().base && may_hold_a_key(slice.slice())) {
+    if (with_base_file && may_hold_a_key(slice.slice())) {
       const Mask dead = slice.superseded();
       read_base_file(view_, slice.slice(), key_field_, [&](const Batch& batch, int64_t first) {
         const Batch live = without_rows(batch, dead, first);
@@ -71,6 +88,30 @@ class Lookup {
   }
 
  private:
+  // Takes the keys that it finds in this partition out of `sought`.
+  void ask_record_index(const arrow::Array& keys, int64_t first, std::vector<int64_t>& sought) {
+    if (sought.empty()) return;
+    std::vector<std::string_view> texts;
+    texts.reserve(sought.size());
+    for (const int64_t row : sought) texts.push_back(text_at(keys, row));
+    const auto groups = view_.indexes().locate(texts);
+    is_in_doubt_ = is_in_doubt_ || !groups;
+    if (!groups) return;
+    std::vector<int64_t> left;
+    for (size_t i = 0; i < sought.size(); ++i) {
+      const std::optional<GroupId>& group = (*groups)[i];
+      const auto slice = group ? numbers_.find(*group) : numbers_.end();
+      if (slice == numbers_.end()) {
+        left.push_back(sought[i]);
+        is_in_doubt_ = is_in_doubt_ || group;
+      } else {
+        const KeyMatch match{.value = first + sought[i]};
+        note(2 * slice->second, {&match, 1});
+      }
+    }
+    sought = std::move(left);
+  }
+
   void note(size_t source, std::span<const KeyMatch> matches) {
     const std::scoped_lock lock(mutex_);
     reservation_.resize(
@@ -89,13 +130,19 @@ class Lookup {
     if (least) generator_.check_spelling(*least, file.path);
     const auto filter = BloomFilter::parse(reader.footer_value(kBloomFooter).value_or(""),
                                            reader.footer_value(kBloomTypeFooter).value_or(""));
+    return reader.row_count() > 0 && any_key_passes(least, greatest, filter, reader.row_count());
+  }
+
+  bool any_key_passes(const std::optional<std::string>& least,
+                      const std::optional<std::string>& greatest,
+                      const std::optional<BloomFilter>& filter, int64_t rows) const {
     // Writers differ on the order of other characters, and so on the ends of the range.
     const auto is_ascii = [](std::string_view key) {
       return std::ranges::all_of(key, [](char byte) { return static_cast<uint8_t>(byte) < 0x80; });
     };
     // Past that many tests, reading the file's keys is quicker.
-    int64_t tests_left = reader.row_count();
-    for (size_t i = 0; i < keys_.size() && reader.row_count() > 0; ++i) {
+    int64_t tests_left = rows;
+    for (size_t i = 0; i < keys_.size(); ++i) {
       const Column keys = keys_.at(i)->column(0);
       for (int64_t row = 0; row < keys->length(); ++row) {
         const std::string_view key = text_at(*keys, row);
@@ -110,6 +157,8 @@ class Lookup {
 
   const TableView& view_;
   const KeyGenerator& generator_;
+  std::map<GroupId, size_t> numbers_;  // of the slices
+  bool is_in_doubt_ = false;           // whether a key that is sought may be live
   std::vector<Field> key_field_;
   BatchSpool keys_;
   std::mutex mutex_;
@@ -124,21 +173,39 @@ std::vector<KeyLocation> locate_keys(const TableView& view, const KeyGenerator& 
                                      std::span<const SlicePtr> slices, const BatchSpool& spool,
                                      const PartitionRows& rows) {
   if (slices.empty() || !generator.has_key_fields()) return {};
-  Lookup lookup(view, generator);
+  Lookup lookup(view, generator, slices);
   int64_t first = 0;
   for (size_t i = rows.first; i < rows.end; ++i) {
     const SettledRows batch(spool.at(i));
     lookup.add(batch, std::exchange(first, first + batch.size()));
   }
-  if (lookup.empty()) return {};
-  std::vector<std::string> paths;
-  for (const SlicePtr& one : slices) {
-    const FileSlice& slice = one->slice();
-    if (slice.base) paths.push_back(view.path_of(slice.group, slice.base->name));
+  std::vector<size_t> searched;
+  for (size_t i = 0; i < slices.size() && !lookup.empty(); ++i) {
+    if (lookup.must_search(slices[i]->slice())) searched.push_back(i);
   }
+  if (searched.empty()) return lookup.finish();
+
+  // Opening one file costs less than asking about it.
+  const FieldId key = meta_fields()[kRecordKey].id;
+  const auto bounds =
+      view.indexes().file_bounds(rows.partition, std::span(&key, searched.size() > 1 ? 1 : 0));
+  std::vector<std::string> bases(searched.size());
+  view.runtime().threads->parallel_for(searched.size(), [&](size_t i) {
+    const FileSlice& slice = slices[searched[i]]->slice();
+    if (!slice.base) return;
+    const auto own = bounds.find(slice.base->name);
+    if (searched.size() == 1 ||
+        lookup.is_candidate(slice,
+                            own == bounds.end() ? std::vector<ColumnStats>() : own->second)) {
+      bases[i] = view.path_of(slice.group, slice.base->name);
+    }
+  });
+  std::vector<std::string> paths = bases;
+  std::erase(paths, "");
   view.files()->will_open(paths);
-  view.runtime().threads->parallel_for(slices.size(),
-                                       [&](size_t i) { lookup.search(*slices[i], i); });
+  view.runtime().threads->parallel_for(searched.size(), [&](size_t i) {
+    lookup.search(*slices[searched[i]], searched[i], !bases[i].empty());
+  });
   return lookup.finish();
 }
 

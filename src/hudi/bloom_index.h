@@ -15,8 +15,9 @@ struct KeyLocation {
   auto operator<=>(const KeyLocation&) const = default;
 };
 
-// Finds the slices that hold the keys of the rows that came with no group, sorted by row. Base
-// files are read only where their key ranges and Bloom filters allow a match.
+// Finds the slices that hold the keys of the rows that came with no group, sorted by row. A record
+// index is asked first. Base files are read only where their key ranges and Bloom filters allow a
+// match.
 //
 // A key that a log has deleted still belongs to its group, where Hudi's own indexes would find it,
 // unless it lives in another.

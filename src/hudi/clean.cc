@@ -182,7 +182,8 @@ ServiceResult carry_out(const TableLock& lock, const TableState& table, Transact
     progress.advance();
   }
   removals.flush();
-  transaction.complete(lock, table, write_clean(plan, transaction.time()));
+  transaction.complete(lock, table, write_clean(plan, transaction.time()),
+                       {.deleted = plan.deleted});
   return {transaction.time(), std::ssize(plan.deleted)};
 }
 

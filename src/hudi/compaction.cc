@@ -7,14 +7,6 @@
 namespace limno::hudi {
 namespace {
 
-CompactionOperation operation_for(const FileSlice& slice) {
-  CompactionOperation operation{.group = slice.group,
-                                .base_instant = slice.instant(),
-                                .base_file = slice.base ? slice.base->name : ""};
-  for (const GroupFile& log : slice.logs) operation.log_files.push_back(log.name);
-  return operation;
-}
-
 std::vector<FileSlice> slices_with_logs(const TableView& view, const std::set<GroupId>* wanted) {
   std::set<GroupId> planned;
   for (const Instant& instant : view.table().instants()) {
@@ -110,7 +102,7 @@ std::vector<ServiceResult> compact(const TableState& table, const std::set<Group
     if (slices.empty()) return results;
     refuse_during_writes(*now);
     std::vector<CompactionOperation> operations;
-    std::ranges::transform(slices, std::back_inserter(operations), operation_for);
+    std::ranges::transform(slices, std::back_inserter(operations), compaction_of);
     Transaction transaction(*lock, now, kCompaction, write_compaction_plan(operations));
     lock.reset();
     results.push_back(carry_out(view, transaction, slices));

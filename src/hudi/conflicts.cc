@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "hudi/archive.h"
+#include "hudi/metadata/definitions.h"
 #include "hudi/partition_paths.h"
 
 namespace limno::hudi {
@@ -68,7 +69,7 @@ std::set<GroupId> groups_of(const Commit& commit) {
 }  // namespace
 
 void check_premises(const TableView& base, const TablePtr& now, const Premises& premises) {
-  if (now->config().properties != base.config().properties) {
+  if (!metadata::equal_but_for_indexes(now->config().properties, base.config().properties)) {
     fail(ErrorKind::conflict,
          "its properties have changed since this statement began; nothing was committed");
   }

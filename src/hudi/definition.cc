@@ -8,6 +8,7 @@
 #include "codec/avro_schema.h"
 #include "hudi/key_generator.h"
 #include "hudi/merge_columns.h"
+#include "hudi/metadata/definitions.h"
 #include "hudi/settings.h"
 #include "model/row_order.h"
 
@@ -16,7 +17,6 @@ namespace {
 
 constexpr const char* kDatabaseKey = "hoodie.database.name";
 constexpr const char* kClusteringKey = "limno.v1.clustering.columns";
-constexpr const char* kMetadataKey = "hoodie.metadata.enable";
 
 // What follows from the definition, and is neither shown nor taken as given.
 constexpr std::array<std::string_view, 24> kDerivedKeys{
@@ -149,8 +149,13 @@ void check_combination(const TableConfig& config) {
     fail(ErrorKind::invalid, "{} does not fit the table's primary key and partition columns",
          generator_class(config.generator));
   }
-  if (boolean_property(stated, kMetadataKey, false)) {
-    fail(ErrorKind::unsupported, "limno does not maintain a metadata table ({})", kMetadataKey);
+  for (const metadata::IndexKind& kind : metadata::kIndexKinds) {
+    const bool is_wanted = boolean_property(stated, kind.option, false);
+    if ((is_wanted || metadata::upserts_by_record_index(config)) &&
+        !boolean_property(stated, metadata::kFiles.option, true)) {
+      fail(ErrorKind::invalid, "its indexes need a metadata table, but {} is false",
+           metadata::kFiles.option);
+    }
   }
 }
 
@@ -191,13 +196,13 @@ Properties stored_properties(const TableConfig& config) {
 }
 
 // Spark takes a table's properties as its default options. With these, it neither upgrades the
-// table nor gives it a metadata table, which would shut limno out.
+// table nor drops the record index that the table upserts by.
 void add_defaults(Properties& properties, const TableConfig& config) {
   const bool formats_paths = config.generator == GeneratorKind::timestamp;
   properties.insert({{kHiveStyleKey, formats_paths ? "false" : "true"},
                      {kUrlEncodeKey, formats_paths ? "false" : "true"},
-                     {kMetadataKey, "false"},
                      {"hoodie.write.auto.upgrade", "false"}});
+  if (metadata::upserts_by_record_index(config)) properties[metadata::kRecordIndex.option] = "true";
   if (config.generator == GeneratorKind::complex && config.key_fields.size() == 1) {
     properties.emplace("hoodie.write.complex.keygen.validation.enable", "false");
   }

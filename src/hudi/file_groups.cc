@@ -19,6 +19,20 @@ bool is_older(const GroupFile& a, const GroupFile& b) {
 
 }  // namespace
 
+void PartitionFiles::add(const std::string& name, int64_t size) {
+  const auto parts = parse_file_name(name);
+  if (!parts) return;
+  FileGroup& group = groups[parts->file_id];
+  (parts->is_log() ? group.logs : group.bases).push_back({name, *parts, size});
+}
+
+void PartitionFiles::sort() {
+  for (auto& [file_id, group] : groups) {
+    std::ranges::sort(group.bases, is_older);
+    std::ranges::sort(group.logs, is_older);
+  }
+}
+
 std::vector<std::string> list_directories(const TableDirectory& table) {
   std::vector<std::string> found;
   std::vector<std::string> level{""};
@@ -44,19 +58,13 @@ std::vector<std::string> list_directories(const TableDirectory& table) {
 
 PartitionFiles list_partition(const TableDirectory& table, const std::string& partition) {
   PartitionFiles files;
-  table.store->list(
-      data_path(table.location, partition), Listing::shallow, [&](const ObjectInfo& object) {
-        const std::string name(file_name_of(object.path));
-        if (name.starts_with(kPartitionMetadata)) files.has_metadata = true;
-        const auto parts = parse_file_name(name);
-        if (!parts) return;
-        FileGroup& group = files.groups[parts->file_id];
-        (parts->is_log() ? group.logs : group.bases).push_back({name, *parts, object.size});
-      });
-  for (auto& [file_id, group] : files.groups) {
-    std::ranges::sort(group.bases, is_older);
-    std::ranges::sort(group.logs, is_older);
-  }
+  table.store->list(data_path(table.location, partition), Listing::shallow,
+                    [&](const ObjectInfo& object) {
+                      const std::string name(file_name_of(object.path));
+                      if (name.starts_with(kPartitionMetadata)) files.has_metadata = true;
+                      files.add(name, object.size);
+                    });
+  files.sort();
   return files;
 }
 

@@ -27,6 +27,10 @@ struct PartitionFiles {
   // Whether the directory is marked as a partition.
   bool has_metadata = false;
   std::map<std::string, FileGroup> groups;  // by file id
+
+  // Passes over a name that is no data file's. Call sort() after the last.
+  void add(const std::string& name, int64_t size);
+  void sort();
 };
 
 // The directories that may be partitions, the table's own included, sorted.

@@ -33,7 +33,9 @@ std::optional<DataFileName> parse_log_name(std::string_view name) {
 
 // ID_TOKEN_INSTANT.parquet
 std::optional<DataFileName> parse_base_name(std::string_view name) {
-  if (!name.ends_with(".parquet") && !name.ends_with(".orc")) return std::nullopt;
+  if (!name.ends_with(".parquet") && !name.ends_with(".orc") && !name.ends_with(".hfile")) {
+    return std::nullopt;
+  }
   std::vector<std::string> parts = split(name.substr(0, name.rfind('.')), '_');
   if (parts.size() != 3) return std::nullopt;
   return DataFileName{.file_id = parts[0], .instant = parts[2], .write_token = parts[1]};

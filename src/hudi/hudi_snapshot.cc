@@ -6,6 +6,7 @@
 #include "base/error_context.h"
 #include "codec/file_reader.h"
 #include "hudi/merged_slice.h"
+#include "hudi/metadata/lookups.h"
 #include "hudi/partition_paths.h"
 #include "hudi/slice_description.h"
 #include "model/shared_work.h"
@@ -36,9 +37,12 @@ class HudiSnapshot final : public Snapshot, public PortableMerges {
     std::vector<Listed>& partitions = this->partitions();
     std::vector<Plan> parts(partitions.size());
     concerning(info_.table_name, [&] {
+      // A base file may still hold a key that the record index has forgotten.
+      const Located located =
+          reading_ == Reading::merged ? view_->indexes().locate(request.filter) : std::nullopt;
       overlap_requests(
           location(), partitions.size(),
-          [&](size_t i) { parts[i] = plan_partition(partitions[i], request.filter); },
+          [&](size_t i) { parts[i] = plan_partition(partitions[i], request.filter, located); },
           view_->runtime().threads.get());
     });
     Plan plan;
@@ -60,6 +64,8 @@ class HudiSnapshot final : public Snapshot, public PortableMerges {
   }
 
  private:
+  using Located = std::optional<metadata::Lookups::Located>;
+
   // A statement plans more than once, and lists only the first time.
   struct Listed {
     std::string partition;
@@ -77,35 +83,63 @@ class HudiSnapshot final : public Snapshot, public PortableMerges {
     return *partitions_;
   }
 
-  void open_base_files(const std::vector<FileSlice>& slices) const {
-    std::vector<std::string> paths;
-    for (const FileSlice& slice : slices) {
-      if (slice.base) paths.push_back(view_->path_of(slice.group, slice.base->name));
-    }
-    info_.store->will_open(paths);
+  // A writer must see the group in which a log has deleted a key, which still belongs there.
+  static bool may_hold_keys(const Located& located, const FileSlice& slice) {
+    return !located || located->groups.contains(slice.group) ||
+           (located->lacks_a_key && !slice.logs.empty());
   }
 
-  Plan plan_partition(Listed& listed, const Predicate& filter) const {
+  bool may_hold_keys(const Located& located, const std::string& partition) const {
+    if (!located || (located->lacks_a_key && view_->config().merge_on_read)) return true;
+    const auto first = located->groups.lower_bound({partition, ""});
+    return first != located->groups.end() && first->partition == partition;
+  }
+
+  static bool may_match(const Predicate& filter, std::vector<ColumnStats> bounds,
+                        const std::vector<ColumnStats>& facts) {
+    bounds.insert(bounds.end(), facts.begin(), facts.end());
+    return filter.may_match(bounds);
+  }
+
+  Plan plan_partition(Listed& listed, const Predicate& filter, const Located& located) const {
     view_->runtime().check_cancelled();
     const std::vector<ColumnStats> facts = partition_facts(*view_, listed.partition);
-    if (!filter.may_match(facts)) return {};
+    if (!filter.may_match(facts) || !may_hold_keys(located, listed.partition)) return {};
+    const bool matches_entirely = filter.must_match(facts);
+    std::vector<FieldId> columns = matches_entirely ? std::vector<FieldId>() : filter.fields();
+    std::erase_if(columns, [&](FieldId id) {
+      return std::ranges::count(facts, id, &ColumnStats::field_id) > 0;
+    });
+    const metadata::Lookups& indexes = view_->indexes();
+    if (!may_match(filter, indexes.partition_bounds(listed.partition, columns), facts)) return {};
     if (!listed.slices) {
       listed.slices = view_->slices(listed.partition);
       std::ranges::stable_sort(*listed.slices, {}, &FileSlice::instant);
     }
     const std::vector<FileSlice>& slices = *listed.slices;
-    if (!filter.must_match(facts)) open_base_files(slices);
-
+    auto bounds = indexes.file_bounds(listed.partition, columns);
+    const auto is_candidate = [&](const FileSlice& slice) {
+      return slice.base && may_hold_keys(located, slice) &&
+             may_match(filter, bounds[slice.base->name], facts);
+    };
+    if (!matches_entirely) {
+      std::vector<std::string> paths;
+      for (const FileSlice& slice : slices) {
+        if (is_candidate(slice)) paths.push_back(view_->path_of(slice.group, slice.base->name));
+      }
+      info_.store->will_open(paths);
+    }
     Plan plan;
     for (const FileSlice& slice : slices) {
-      ScanTask task{.matches_entirely = filter.must_match(facts)};
-      if (!slice.logs.empty() && reading_ == Reading::merged) {
+      ScanTask task{.matches_entirely = matches_entirely};
+      if (!slice.logs.empty() && may_hold_keys(located, slice) && reading_ == Reading::merged) {
         task.merge = std::make_shared<MergedSlice>(view_, slice);
       }
       if (slice.base) {
         task.file = view_->data_file(slice.group, *slice.base);
         // The logs' task holds every row that they change, so it stays whatever the footer says.
-        if (task.matches_entirely || footer_may_match(task.file, filter, facts)) {
+        if (is_candidate(slice) &&
+            (matches_entirely || footer_may_match(task.file, filter, facts))) {
           plan.tasks.push_back(task);
         } else {
           ++plan.files_skipped;

@@ -8,6 +8,7 @@
 #include "hudi/definition.h"
 #include "hudi/history.h"
 #include "hudi/hudi_snapshot.h"
+#include "hudi/metadata/statements.h"
 #include "hudi/metadata_tables.h"
 #include "hudi/pending_write.h"
 #include "hudi/services.h"
@@ -99,7 +100,14 @@ class HudiTable final : public TableFormat {
 
   std::optional<MetadataTable> run_service(std::string_view name, const Properties& arguments,
                                            QueryEngine& /*engine*/) override {
-    if (name != "run_compaction" && name != "run_clean") return std::nullopt;
+    if (name != "run_compaction" && name != "run_clean") {
+      return concerning(name_, [&] {
+        std::optional<MetadataTable> report =
+            metadata::run_index_statement(state(), name, arguments);
+        if (report) refresh();
+        return report;
+      });
+    }
     return concerning(name_, [&] {
       check_writable(state());
       MetadataTable report = name == "run_clean" ? run_clean(arguments) : run_compaction(arguments);

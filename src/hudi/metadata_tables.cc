@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "hudi/archive.h"
+#include "hudi/metadata/statements.h"
 
 namespace limno::hudi {
 namespace {
@@ -144,6 +145,7 @@ Rows detail_rows(const TableView& view) {
 std::optional<MetadataTable> metadata_table(const ViewPtr& view, std::string_view name) {
   const auto count = [](std::string title) { return column(std::move(title), TypeId::int64); };
   if (equal_ignoring_case(name, "files")) return files_table(view);
+  if (equal_ignoring_case(name, "indexes")) return metadata::indexes_table(view->table());
   if (equal_ignoring_case(name, "history")) {
     return table_of({count("version"), column("timestamp", TypeId::timestamptz), column("action"),
                      column("operation"), count("files_written"), count("bytes_written"),

@@ -10,6 +10,7 @@
 #include "hudi/bloom_index.h"
 #include "hudi/definition.h"
 #include "hudi/group_change.h"
+#include "hudi/metadata/definitions.h"
 #include "hudi/slice_files.h"
 #include "keys/curve_sorter.h"
 
@@ -361,6 +362,12 @@ PartitionStats write_partition(const PartitionWrite& write, const PartitionRows&
 }
 
 void check_index(const TableView& view, const Settings& settings) {
+  if (metadata::upserts_by_record_index(view.config()) &&
+      !metadata::has_index(view.config(), metadata::kRecordIndex)) {
+    fail(ErrorKind::unsupported,
+         "it cannot be written: hoodie.index.type names a record index that it lacks; CREATE INDEX "
+         "record_index builds that");
+  }
   // One random id in 400,000 looks like that of a bucket below this.
   constexpr int64_t kPlausibleBuckets = 10'000;
   bool any = false;

@@ -11,6 +11,7 @@
 #include "hudi/guest_files.h"
 #include "hudi/hudi_snapshot.h"
 #include "hudi/merged_slice.h"
+#include "hudi/metadata/building.h"
 #include "hudi/partition_writer.h"
 #include "hudi/services.h"
 #include "hudi/slice_files.h"
@@ -88,15 +89,6 @@ void unmark_old_partitions(const TableDirectory& directory, const Commit& commit
     const std::string path = data_path(directory.location, partition, kPartitionMetadata);
     directory.store->remove_quietly(path);
     directory.store->remove_quietly(path + ".parquet");
-  }
-}
-
-// Java takes a table without these for a damaged one.
-void make_usual_directories(const TableState& table) {
-  for (const std::string& path :
-       {table.archive_path(), meta_path(table.directory().location, ".temp")}) {
-    make_directory(path);
-    if (!is_local(path)) table.store().replace(join_path(path, ".keep"), "");
   }
 }
 
@@ -288,7 +280,11 @@ class HudiWrite final : public PendingWrite, public SharedWrite {
     if (creates_table()) {
       refuse_old_data_files(*start);
       make_usual_directories(*start);
-      if (rows_->partitions().empty() && premises_.transactions.empty()) return create_table();
+      if (rows_->partitions().empty() && premises_.transactions.empty()) {
+        create_table();
+        build_indexes();
+        return true;
+      }
     }
     const char* action = replaces_groups()               ? kReplaceCommit
                          : view().config().merge_on_read ? kDeltaCommit
@@ -314,7 +310,17 @@ class HudiWrite final : public PendingWrite, public SharedWrite {
         // The commit has landed.
       }
     }
+    if (begun_.is_staged) build_indexes();
     return true;
+  }
+
+  // The table stands, and is sound without them.
+  void build_indexes() const {
+    try {
+      metadata::follow_options(reload(view().table()), nullptr);
+    } catch (const Error&) {
+      // CREATE INDEX reports what is wrong.
+    }
   }
 
   Commit write_files(const TablePtr& start, Transaction& transaction,
@@ -379,8 +385,8 @@ class HudiWrite final : public PendingWrite, public SharedWrite {
     return true;
   }
 
-  bool create_table() const {
-    if (create_config(directory(), view().config())) return true;
+  void create_table() const {
+    if (create_config(directory(), view().config())) return;
     fail(ErrorKind::already_exists, "a table was created at {} meanwhile", directory().location);
   }
 
@@ -395,7 +401,10 @@ class HudiWrite final : public PendingWrite, public SharedWrite {
       replace_config(directory(), config);
     }
     try {
-      transaction.complete(lock, now, commit);
+      // The old table's indexes are left as they are, in case this fails.
+      const TablePtr replacing =
+          begun_.replaced ? TableState::load_as(directory(), view().config(), &now) : nullptr;
+      transaction.complete(lock, replacing ? *replacing : now, commit);
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::unknown_outcome) throw;
       if (begun_.replaced) replace_config(directory(), now.config());

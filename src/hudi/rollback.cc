@@ -68,6 +68,7 @@ void carry_out(const TableState& table, const Instant& victim, Rollback& rollbac
                const std::string& time) {
   ObjectStore& store = table.store();
   const std::string& location = table.directory().location;
+  metadata::erase_update(table, victim.time);
   Removals removals(store);
   for (const PartitionFile& file : rollback.plan.deleted) {
     remove_with_checksum(removals, data_path(location, file.partition, file.name));
@@ -90,6 +91,16 @@ void carry_out(const TableState& table, const Instant& victim, Rollback& rollbac
   for (const std::string& name : {victim.inflight_file, victim.requested_file}) {
     if (!name.empty()) remove_with_checksum(store, table.timeline_path(name));
   }
+}
+
+// The logs that stay are the metadata table's to list, though none of their rows counts.
+void complete(const TableLock& lock, const TableState& table, Transaction& transaction,
+              const Rollback& rollback) {
+  metadata::Update update{.added = rollback.plan.cancelled_logs};
+  std::ranges::copy(rollback.command_logs, std::back_inserter(update.added));
+  transaction.complete(lock, table,
+                       write_rollback(rollback.plan, transaction.time(), rollback.command_logs),
+                       update);
 }
 
 TablePtr reload_timeline(const TableState& table) {
@@ -115,8 +126,7 @@ bool resume(const TableLock& lock, const TablePtr& table, const Instant& instant
     rollback = plan_rollback(*table, *victim);
     carry_out(*table, *victim, rollback, instant.time);
   }
-  transaction.complete(lock, *table,
-                       write_rollback(rollback.plan, instant.time, rollback.command_logs));
+  complete(lock, *table, transaction, rollback);
   return true;
 }
 
@@ -140,8 +150,7 @@ TablePtr roll_back_failed_writes(const TableLock& lock, TablePtr table) {
     Transaction transaction(lock, table, kRollback,
                             write_rollback_plan(rollback.plan, table->directory().location));
     carry_out(*table, victim, rollback, transaction.time());
-    transaction.complete(lock, *table,
-                         write_rollback(rollback.plan, transaction.time(), rollback.command_logs));
+    complete(lock, *table, transaction, rollback);
     table = reload_timeline(*table);
   }
   return table;

@@ -5,6 +5,7 @@
 
 #include "hudi/archive.h"
 #include "hudi/file_groups.h"
+#include "hudi/metadata/upkeep.h"
 
 namespace limno::hudi {
 namespace {
@@ -62,14 +63,11 @@ std::string first_kept_commit(const TableState& table) {
   return kept == commits.begin() ? "" : kept->time;
 }
 
-// From version 8 no older instant of any kind may stay. Java takes whatever is missing after the
-// first active one for pending, and would put its logs into the newest slice.
 std::vector<Instant> instants_to_archive(const TableState& table) {
   const std::string limit = first_kept_commit(table);
   std::vector<Instant> instants;
   std::ranges::copy_if(table.instants(), std::back_inserter(instants), [&](const Instant& instant) {
-    return instant.time < limit && (table.config().has_completion_times() || instant.is_write() ||
-                                    instant.action == kClean || instant.action == kRollback);
+    return instant.time < limit && is_archivable(table, instant);
   });
   return instants;
 }
@@ -90,21 +88,18 @@ int64_t archive_timeline(const TablePtr& table, bool dry_run) {
   if (dry_run) return std::ssize(instants_to_archive(*table));
   const TableLock lock(*table);
   const TablePtr now = lock.reload(*table);
-  const std::vector<Instant> instants = instants_to_archive(*now);
+  std::vector<Instant> instants = instants_to_archive(*now);
   if (instants.empty()) return 0;
-  append_to_archive(*now, instants);
-  overlap_requests(now->directory().location, instants.size(),
-                   [&](size_t i) { remove_traces(*now, instants[i].time); });
-  // Oldest first, and the completed file last, so that what is left is always a sound timeline.
-  Removals removals(now->store());
-  for (const Instant& instant : instants) {
-    for (const std::string& name : {instant.requested_file, instant.inflight_file}) {
-      if (!name.empty()) remove_with_checksum(removals, now->timeline_path(name));
-    }
-    removals.flush();
-    if (instant.completed_file.empty()) continue;
-    remove_with_checksum(now->store(), now->timeline_path(instant.completed_file));
+  std::string needed = metadata::first_uncompacted(*now);
+  if (!needed.empty() && needed <= instants.back().time) {
+    metadata::compact(*now);
+    needed = metadata::first_uncompacted(*now);
   }
+  std::erase_if(instants,
+                [&](const Instant& one) { return !needed.empty() && one.time >= needed; });
+  if (instants.empty()) return 0;
+  move_to_archive(*now, instants);
+  metadata::archive(*now, instants.back().time);
   return std::ssize(instants);
 }
 
@@ -121,6 +116,10 @@ bool run_inline_services(TablePtr table) {
     table = reload(*table);
   }
   if (settings.cleans_inline && !clean(table, settings, {}).empty()) table = reload(*table);
+  if (metadata::is_compaction_due(*table)) {
+    const TableLock lock(*table);
+    metadata::compact(*lock.reload(*table));
+  }
   return (settings.archives_inline && archive_timeline(table) > 0) || table != before;
 }
 

@@ -25,7 +25,8 @@ void read_index(const TableConfig& config, Settings& settings) {
   const Properties& properties = config.properties;
   // These find a key in the same file group as the Bloom filter index does.
   const std::string type =
-      choice_property(properties, "hoodie.index.type", {"bloom", "simple", "bucket"});
+      choice_property(properties, "hoodie.index.type",
+                      {"bloom", "simple", "bucket", "record_index", "global_record_level_index"});
   if (type != "bucket") return;
   choice_property(properties, "hoodie.index.bucket.engine", {"simple"});
   if (properties.contains("hoodie.bucket.index.partition.expressions")) {

@@ -57,6 +57,7 @@ struct TableConfig {
   bool url_encode = false;
   bool has_meta_fields = true;
   bool utc_timeline = false;
+  bool is_metadata_table = false;
 
   // From version 8, completed instants are named with their completion times, commits are Avro, and
   // a log file belongs to one commit.

@@ -6,41 +6,28 @@
 #include "base/format.h"
 #include "hudi/lock_providers.h"
 #include "hudi/lock_terms.h"
+#include "hudi/metadata/definitions.h"
 #include "storage/directories.h"
 #include "storage/requests.h"
 
 namespace limno::hudi {
 namespace {
 
-constexpr std::string_view kHasMetadataTable =
-    "it has a metadata table, which limno does not maintain, so other engines would miss the new "
-    "files; one write by Hudi with hoodie.metadata.enable=false removes it";
-
 [[noreturn]] void refuse(std::string_view reason) {
   fail(ErrorKind::unsupported, "it cannot be written: {}", reason);
 }
 
 void check_files(const TableDirectory& table) {
-  const auto check_metadata_table = [&] {
-    if (has_config(*table.store, meta_path(table.location, "metadata"))) refuse(kHasMetadataTable);
-  };
-  const auto check_buckets = [&] {
-    const std::string index = meta_path(table.location, ".bucket_index");
-    if (table.store->list_directories(index).empty()) return;
-    bool has_files = false;
-    table.store->list(index, Listing::recursive, [&](const ObjectInfo&) { has_files = true; });
-    if (has_files) refuse("consistent hashing and buckets by partition are not supported");
-  };
-  overlap_requests(table.location, {check_metadata_table, check_buckets});
+  const std::string index = meta_path(table.location, ".bucket_index");
+  if (table.store->list_directories(index).empty()) return;
+  bool has_files = false;
+  table.store->list(index, Listing::recursive, [&](const ObjectInfo&) { has_files = true; });
+  if (has_files) refuse("consistent hashing and buckets by partition are not supported");
 }
 
 void check_state(const TableState& table) {
   const Properties& properties = table.config().properties;
-  const auto is_set = [&](const char* key) { return !text_property(properties, key, "").empty(); };
-  if (is_set("hoodie.table.metadata.partitions") ||
-      is_set("hoodie.table.metadata.partitions.inflight")) {
-    refuse(kHasMetadataTable);
-  }
+  metadata::check_indexes(table);
   if (!table.config().has_meta_fields) refuse("hoodie.populate.meta.fields is false");
   if (boolean_property(properties, "hoodie.table.cdc.enabled", false)) {
     refuse("change data capture (hoodie.table.cdc.enabled) is not supported");

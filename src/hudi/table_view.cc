@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "hudi/archive.h"
+#include "hudi/metadata/lookups.h"
 #include "model/value_text.h"
 #include "storage/kept_files.h"
 
@@ -52,6 +53,14 @@ void add_block(std::vector<LogBlock>& blocks, LogBlock block) {
 
 }  // namespace
 
+CompactionOperation compaction_of(const FileSlice& slice) {
+  CompactionOperation operation{.group = slice.group,
+                                .base_instant = slice.instant(),
+                                .base_file = slice.base ? slice.base->name : ""};
+  for (const GroupFile& log : slice.logs) operation.log_files.push_back(log.name);
+  return operation;
+}
+
 TableView::TableView(TablePtr table, std::optional<TableSchema> schema)
     : table_(std::move(table)),
       files_(files_of(*table_)),
@@ -77,6 +86,7 @@ TableView::TableView(TablePtr table, std::vector<Instant> commits,
 }
 
 void TableView::index_commits() {
+  indexes_ = std::make_shared<metadata::Lookups>(*this, !is_past_);
   matching_ = {.by_id = false, .names = name_mapping_of(with_meta_fields(schema_.schema.fields))};
   for (const Instant& instant : commits_) {
     for (const WriteStat& stat : instant.commit->stats) {
@@ -115,8 +125,9 @@ Properties TableView::commit_extra() const {
 }
 
 std::vector<std::string> TableView::partitions() const {
-  const std::vector<std::string> listed = list_directories(table_->directory());
-  std::set<std::string> all(listed.begin(), listed.end());
+  std::optional<std::vector<std::string>> listed = indexes_->partitions();
+  if (!listed) listed = list_directories(table_->directory());
+  std::set<std::string> all(listed->begin(), listed->end());
   for (const auto& [group, history] : groups_) {
     if (history.replaced_at.empty() && is_partition_path(group.partition)) {
       all.insert(group.partition);
@@ -196,6 +207,14 @@ void TableView::check_complete(const FileSlice& slice, const GroupHistory& histo
 }
 
 std::vector<FileSlice> TableView::slices(const std::string& partition) const {
+  if (const std::optional<PartitionFiles> indexed = indexes_->files(partition)) {
+    try {
+      return slices(partition, *indexed);
+    } catch (const Error& error) {
+      // The directory says whether the file is missing, or only its entry.
+      if (error.kind() != ErrorKind::not_found) throw;
+    }
+  }
   return slices(partition, list_partition(table_->directory(), partition));
 }
 

@@ -13,6 +13,10 @@
 
 namespace limno::hudi {
 
+namespace metadata {
+class Lookups;
+}
+
 // The files that make up one file group's rows.
 struct FileSlice {
   GroupId group;
@@ -22,6 +26,8 @@ struct FileSlice {
   // The instant that it dates from.
   const std::string& instant() const { return (base ? *base : logs.front()).parts.instant; }
 };
+
+CompactionOperation compaction_of(const FileSlice& slice);
 
 // A table at one version: which files and log blocks count. A file that a commit wrote and that is
 // missing or cut short is an error. Thread-safe.
@@ -41,6 +47,7 @@ class TableView {
   const TableSchema& schema() const { return schema_; }
   const ColumnMatching& matching() const { return matching_; }
   const std::vector<Instant>& commits() const { return commits_; }
+  const metadata::Lookups& indexes() const { return *indexes_; }
   // What a commit that leaves the columns alone must record.
   Properties commit_extra() const;
 
@@ -87,6 +94,7 @@ class TableView {
   TableSchema schema_;
   ColumnMatching matching_;
   std::map<GroupId, GroupHistory> groups_;
+  std::shared_ptr<const metadata::Lookups> indexes_;
 
   mutable std::mutex mutex_;
   // Those of the archived instants from `archived_from_` on.

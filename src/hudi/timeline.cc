@@ -112,6 +112,7 @@ TablePtr TableState::load(const TableDirectory& directory, const TableState* ear
     auto table = std::make_shared<TableState>();
     table->directory_ = directory;
     table->config_ = *config;
+    if (earlier != nullptr) table->metadata_ = earlier->metadata_;
     // The properties are stored before the commit that relies on them.
     std::optional<TableConfig> after;
     table->read_timeline(earlier, [&] { after = read_config(directory); });
@@ -128,11 +129,12 @@ TablePtr TableState::load(const TableDirectory& directory, const TableState* ear
   }
 }
 
-TablePtr TableState::load_as(const TableDirectory& directory, TableConfig config) {
+TablePtr TableState::load_as(const TableDirectory& directory, TableConfig config,
+                             const TableState* earlier) {
   auto table = std::make_shared<TableState>();
   table->directory_ = directory;
   table->config_ = std::move(config);
-  table->read_timeline(nullptr, [] {});
+  table->read_timeline(earlier, [] {});
   return table;
 }
 
@@ -154,7 +156,10 @@ void TableState::read_timeline(const TableState* earlier, const std::function<vo
       }
     };
     overlap_requests(folder, {[&] { again = list_instant_files(store(), folder); }, read, alongside,
-                              [&] { schema_history_path_ = newest_schema_history(directory_); }});
+                              [&] {
+                                if (!config_.is_metadata_table)
+                                  schema_history_path_ = newest_schema_history(directory_);
+                              }});
     if (is_whole && (again == files || attempt == kMostListings)) return;
     files = std::move(again);
     if (is_whole) earlier = this;
@@ -162,11 +167,22 @@ void TableState::read_timeline(const TableState* earlier, const std::function<vo
 }
 
 void TableState::read_commits(std::vector<Instant> listed, const TableState* earlier) {
+  // A metadata table needs none from before its last compaction.
+  static const auto unneeded = std::make_shared<const Commit>();
+  std::string first_needed;
+  for (const Instant& instant : listed) {
+    const bool is_compaction = instant.action == kCommit && !instant.is_pending();
+    if (config_.is_metadata_table && is_compaction) first_needed = instant.time;
+  }
   std::vector<Instant*> unread;
   for (Instant& instant : listed) {
     if (!instant.is_write() || instant.is_pending()) continue;
     const Instant* known = earlier ? earlier->find(instant.time) : nullptr;
-    if (known && known->completed_file == instant.completed_file) instant.commit = known->commit;
+    if (known && known->completed_file == instant.completed_file &&
+        known->completion_time == instant.completion_time) {
+      instant.commit = known->commit;
+    }
+    if (instant.time < first_needed) instant.commit = unneeded;
     if (!instant.commit) unread.push_back(&instant);
   }
   overlap_requests(directory_.location, unread.size(), [&](size_t i) {
@@ -243,10 +259,28 @@ std::set<GroupId> TableState::planned_groups(const Instant& instant) const {
   return read_planned_groups(read_plan(instant), timeline_path(instant.requested_file));
 }
 
+TablePtr TableState::metadata_seen() const {
+  const std::scoped_lock lock(metadata_->mutex);
+  return metadata_->state;
+}
+
+void TableState::note_metadata(TablePtr state) const {
+  const std::scoped_lock lock(metadata_->mutex);
+  metadata_->state = std::move(state);
+}
+
 TablePtr reload(const TableState& table) {
   TablePtr now = TableState::load(table.directory(), &table);
   if (!now) fail(ErrorKind::not_found, "the table is no longer at {}", table.directory().location);
   return now;
+}
+
+void make_usual_directories(const TableState& table) {
+  for (const std::string& path :
+       {table.archive_path(), meta_path(table.directory().location, ".temp")}) {
+    make_directory(path);
+    if (!is_local(path)) table.store().replace(join_path(path, ".keep"), "");
+  }
 }
 
 }  // namespace limno::hudi

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -34,14 +35,15 @@ std::string instant_file_name(const std::string& time, const std::string& action
                               const std::string& completion_time = {});
 
 // A table's properties and active timeline at one moment. Immutable.
-class TableState {
+class TableState : public std::enable_shared_from_this<TableState> {
  public:
   // Null if there is no table. What an `earlier` state of it has read is not read again.
   static std::shared_ptr<const TableState> load(const TableDirectory& directory,
                                                 const TableState* earlier = nullptr);
   // The timeline that is there, if any, under properties that are not stored yet.
   static std::shared_ptr<const TableState> load_as(const TableDirectory& directory,
-                                                   TableConfig config);
+                                                   TableConfig config,
+                                                   const TableState* earlier = nullptr);
 
   const TableDirectory& directory() const { return directory_; }
   const Runtime& runtime() const { return *directory_.runtime; }
@@ -71,7 +73,17 @@ class TableState {
   // The groups that a pending compaction or clustering will rewrite; none for other instants.
   std::set<GroupId> planned_groups(const Instant& instant) const;
 
+  // The state of its metadata table that was loaded last, for this state or one that it was
+  // reloaded from; null if none was.
+  std::shared_ptr<const TableState> metadata_seen() const;
+  void note_metadata(std::shared_ptr<const TableState> state) const;
+
  private:
+  struct Seen {
+    std::mutex mutex;
+    std::shared_ptr<const TableState> state;
+  };
+
   // `alongside` runs after the listing that is kept.
   void read_timeline(const TableState* earlier, const std::function<void()>& alongside);
   void read_commits(std::vector<Instant> listed, const TableState* earlier);
@@ -82,11 +94,15 @@ class TableState {
   std::vector<Instant> commits_;
   std::string start_;
   std::string schema_history_path_;
+  std::shared_ptr<Seen> metadata_ = std::make_shared<Seen>();
 };
 
 using TablePtr = std::shared_ptr<const TableState>;
 
 // The table as it is now. It is an error if it has gone.
 TablePtr reload(const TableState& table);
+
+// Java takes a table without these for a damaged one.
+void make_usual_directories(const TableState& table);
 
 }  // namespace limno::hudi

@@ -7,6 +7,7 @@
 #include "base/time.h"
 #include "hudi/file_groups.h"
 #include "hudi/java_text.h"
+#include "hudi/metadata/definitions.h"
 #include "hudi/settings.h"
 #include "storage/directories.h"
 #include "storage/requests.h"
@@ -211,10 +212,20 @@ void Transaction::check_alive(const TableLock& lock, const TableState& now) cons
   }
 }
 
-void Transaction::complete(const TableLock& lock, const TableState& now, std::string_view content) {
+void Transaction::complete(const TableLock& lock, const TableState& now, std::string_view content,
+                           const metadata::Update& update) {
   check_alive(lock, now);
+  std::string earliest = time_;
+  if (!update.empty() && metadata::has_index(now.config(), metadata::kFiles)) {
+    updated_ = now.shared_from_this();
+    // The metadata table's next compaction takes this completion time for its own instant.
+    if (const auto applied = parse_instant(metadata::apply_update(now, time_, update), true)) {
+      earliest = format_instant(*applied + 1, true);
+    }
+    lock.confirm_held();
+  }
   std::string completion;
-  if (now.config().has_completion_times()) completion = std::max(now.next_time(), time_);
+  if (now.config().has_completion_times()) completion = std::max(now.next_time(), earliest);
   const std::string path = now.timeline_path(
       instant_file_name(time_, completed_action(action_), State::completed, completion));
   try {
@@ -239,11 +250,15 @@ void Transaction::complete(const TableLock& lock, const TableState& now, std::st
 void Transaction::complete(const TableLock& lock, const TableState& now, const Commit& commit) {
   complete(lock, now,
            write_commit(commit, completed_action(action_) == kReplaceCommit,
-                        now.config().has_completion_times()));
+                        now.config().has_completion_times()),
+           {.commit = &commit});
 }
 
 void Transaction::abandon() noexcept {
   try {
+    if (updated_ && (!is_resumable(action_) || heartbeat_->is_held())) {
+      metadata::erase_update(*updated_, time_);
+    }
     table_->store().remove_all(files_);
     if (is_guest()) return;
     // A guest may yet finish a file and die, so the next writer's rollback looks once more.

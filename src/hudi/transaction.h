@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 #include "hudi/heartbeat.h"
+#include "hudi/metadata/update.h"
 #include "hudi/table_lock.h"
 
 namespace limno::hudi {
@@ -58,7 +59,8 @@ class Transaction {
   // Fails with `conflict` if another writer has given this instant up for dead.
   void check_alive(const TableLock& lock, const TableState& now) const;
   // `now` was loaded under `lock`. After `unknown_outcome`, nothing is taken away.
-  void complete(const TableLock& lock, const TableState& now, std::string_view content);
+  void complete(const TableLock& lock, const TableState& now, std::string_view content,
+                const metadata::Update& update);
   void complete(const TableLock& lock, const TableState& now, const Commit& commit);
 
  private:
@@ -74,6 +76,7 @@ class Transaction {
   std::string time_;
   std::optional<Heartbeat> heartbeat_;
   bool may_have_completed_ = false;
+  TablePtr updated_;  // the state whose metadata table may have this instant
   bool has_guests_ = false;
 
   std::mutex mutex_;

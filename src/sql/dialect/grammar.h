@@ -43,6 +43,9 @@ Optimize parse_optimize(Cursor& in, TableAddress table);
 // any other.
 std::optional<Statement> parse_reference_statement(Cursor& in, const Scope& scope);
 
+// The same for a statement on the indexes of a table that is not one of DuckDB's own.
+std::optional<Statement> parse_index_statement(Cursor& in, const Scope& scope);
+
 // These start after the word TABLE, and give nothing if the table is one of DuckDB's own.
 std::optional<Statement> parse_create_table(Cursor& in, const Scope& scope, CreateTable create);
 std::optional<Statement> parse_alter_table(Cursor& in, const Scope& scope);

@@ -336,6 +336,7 @@ Parsed parse_own(Cursor& in, const Scope& scope) {
         to_upper(source_of(in.since(0))));
   }
   if (Parsed statement = parse_reference_statement(in, scope)) return statement;
+  if (Parsed statement = parse_index_statement(in, scope)) return statement;
   if (in.accept("CREATE")) return parse_create(in, scope);
   if (in.accept("REPLACE TABLE")) {
     return parse_create_table(in, scope,

@@ -132,6 +132,13 @@ struct Call {
   std::vector<Argument> arguments;
 };
 
+// CREATE INDEX, DROP INDEX or SHOW INDEXES. The first two are services of those names.
+struct IndexStatement {
+  std::string name;
+  TableAddress table;
+  Properties arguments;
+};
+
 struct Vacuum {
   TableAddress table;
   std::optional<int64_t> retain_millis;
@@ -203,7 +210,7 @@ struct MergeBranch {
 using Statement =
     std::variant<EngineStatement, CreateTable, DropTable, RenameTable, AlterTable, Insert,
                  CreateNamespace, DropNamespace, Use, ShowNames, ShowProperties, ShowCreateTable,
-                 Describe, Call, Vacuum, Optimize, SetSetting, CreateReference, DropReference,
-                 UseReference, ListReferences, ShowLog, ShowDiff, MergeBranch>;
+                 Describe, Call, IndexStatement, Vacuum, Optimize, SetSetting, CreateReference,
+                 DropReference, UseReference, ListReferences, ShowLog, ShowDiff, MergeBranch>;
 
 }  // namespace limno::sql

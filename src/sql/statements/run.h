@@ -31,6 +31,7 @@ Result run(const Context& context, const ShowProperties& show);
 Result run(const Context& context, const ShowCreateTable& show);
 Result run(const Context& context, const Describe& describe);
 Result run(const Context& context, const Call& call);
+Result run(const Context& context, const IndexStatement& statement);
 Result run(const Context& context, const Vacuum& statement);
 Result run(const Context& context, const Optimize& optimize);
 Result run(const Context& context, const SetSetting& setting);
