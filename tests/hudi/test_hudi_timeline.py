@@ -16,6 +16,7 @@ from support.hudi_tables import (
     create,
     each_layout,
     each_type,
+    from_corpus,
 )
 
 COMPACT = "CALL system.run_compaction(table => '{t}');"
@@ -171,7 +172,9 @@ def test_a_damaged_or_missing_log_is_an_error(limno, version):
         ("hoodie.record.merge.mode=CUSTOM", False, "custom mergers"),
         ("hoodie.record.merge.strategy.id=1234", False, "custom mergers"),
         ("hoodie.table.name=other", False, "checksum"),
-        ("hoodie.table.metadata.partitions=files", True, "metadata table"),
+        ("hoodie.table.metadata.partitions=files,expr_index_by_day", True, "index by_day"),
+        ("hoodie.table.metadata.partitions.inflight=record_index", True, "being built"),
+        ("hoodie.index.type=RECORD_INDEX", True, "CREATE INDEX"),
         ("hoodie.table.cdc.enabled=true", True, "hoodie.table.cdc.enabled"),
         ("hoodie.table.keygenerator.class=com.example.Keys", True, "com.example.Keys"),
         ("hoodie.write.lock.provider=com.example.Lock", True, "com.example.Lock"),
@@ -285,12 +288,7 @@ def test_upserts_larger_than_memory(limno, kind):
     ],
 )
 def test_upserting_an_older_releases_rows_duplicates_none(limno, name):
-    archive = CHECKOUT.parent / f"shared/corpus/hudi/{name}.tar.gz"
-    if not archive.is_file():
-        pytest.skip(f"there is no {archive}")
-    with tarfile.open(archive) as files:
-        files.extractall(limno.directory, filter="data")
-    table = Table(limno, limno.directory / "table")
+    table = from_corpus(limno, name)
     rows = table.rows()
 
     table.sql("INSERT INTO {t} SELECT * FROM {t}")

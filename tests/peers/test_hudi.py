@@ -5,7 +5,7 @@ import pyarrow as pa
 from hudi import HudiTable
 from support import sample
 from support.command import quoted
-from support.hudi_tables import KEYED, SHORT_MEMORY, create, each_type, each_version
+from support.hudi_tables import KEYED, SHORT_MEMORY, create, each_type, each_version, from_corpus
 from support.rows import assert_same_rows
 
 
@@ -41,3 +41,17 @@ def test_every_type_that_it_knows(limno):
     source = quoted(sample.write_parquet(limno.directory))
     table.sql(f"INSERT INTO {{t}} SELECT * EXCLUDE (clock) FROM {source}")
     assert_same_rows(read(table), sample.ROWS.drop_columns("clock"))
+
+
+def test_commits_to_sparks_table_are_found_through_its_metadata_table(limno):
+    table = from_corpus(limno, "cow_v9_txns_simple_overwrite")
+    copy = "SELECT * REPLACE (txn_id || '{0}' AS txn_id, 'zone{0}' AS region) FROM {{t}} LIMIT 1"
+    for commits in (range(2), range(2, 14)):
+        table.sql("".join(f"INSERT INTO {{t}} {copy.format(n)};" for n in commits))
+        keys = [key for (key,) in table.rows("SELECT txn_id FROM {t} ORDER BY ALL")]
+        assert sorted(read(table)["txn_id"].to_pylist()) == keys
+
+    # It does go by the metadata table.
+    for log in table.metadata.glob("files/.files*"):
+        log.unlink()
+    assert len(read(table)) < len(keys)

@@ -3,12 +3,13 @@
 import resource
 import signal
 import subprocess
+import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from support.command import BINARY, TIMEOUT_SECONDS, Limno, by_path, quoted
+from support.command import BINARY, CHECKOUT, TIMEOUT_SECONDS, Limno, by_path, quoted
 
 each_version = pytest.mark.parametrize("version", [6, 8, 9])
 each_layout = pytest.mark.parametrize("version", [6, 9])
@@ -27,6 +28,12 @@ SHORT_MEMORY = {
     "hoodie.keep.min.commits": 2,
     "hoodie.keep.max.commits": 3,
 }
+ALL_INDEXES = {
+    "hoodie.metadata.index.column.stats.enable": "true",
+    "hoodie.metadata.index.partition.stats.enable": "true",
+    "hoodie.metadata.index.bloom.filter.enable": "true",
+    "hoodie.metadata.record.index.enable": "true",
+}
 
 
 def properties_clause(properties):
@@ -43,6 +50,10 @@ class Table:
 
     def __str__(self):
         return by_path(self.path, "hudi")
+
+    @property
+    def metadata(self):
+        return self.path / ".hoodie/metadata"
 
     def sql(self, script, *flags):
         return self.limno.sql(script.replace("{t}", str(self)), *flags)
@@ -79,6 +90,13 @@ class Table:
         many = "SELECT 1000 + i, 0, md5(i::STRING), 'zz' FROM range(30000) r(i)"
         return self.die_in(f"INSERT INTO {self} SELECT {update} UNION ALL {many}")
 
+    def die_between_timelines(self, statement):
+        """Is killed at the table's own commit, the only file that holds the application's name."""
+        application = f"SET txn_app_id = '{'x' * 300_000}'; SET txn_version = 1;"
+        instant = self.die_in(application + statement.replace("{t}", str(self)))
+        assert [*self.metadata.glob(f".hoodie/**/{instant}*.deltacommit")]
+        return instant
+
     def die_in(self, statement):
         """Runs a statement, which is killed as a file grows large, and returns its instant."""
 
@@ -87,7 +105,8 @@ class Table:
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
         done = subprocess.run(
-            [BINARY, "sql", "--threads", "1", "-c", statement],
+            [BINARY, "sql", "--threads", "1"],
+            input=statement.encode(),
             cwd=self.limno.directory,
             env=self.limno.environment,
             preexec_fn=limit_file_size,
@@ -97,6 +116,15 @@ class Table:
         assert done.returncode == -signal.SIGXFSZ
         [instant] = self.instants(state="inflight")
         return instant
+
+
+def from_corpus(limno, name):
+    archive = CHECKOUT.parent / f"shared/corpus/hudi/{name}.tar.gz"
+    if not archive.is_file():
+        pytest.skip(f"there is no {archive}")
+    with tarfile.open(archive) as files:
+        files.extractall(limno.directory, filter="data")
+    return Table(limno, limno.directory / "table")
 
 
 def create(limno, kind, version=6, properties=KEYED, columns=COLUMNS, partition="zone", name="t"):

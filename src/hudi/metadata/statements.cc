@@ -40,7 +40,7 @@ std::vector<std::string> spelled_columns(const TableView& view, const std::strin
   return columns;
 }
 
-const IndexKind& kind_of(const TableConfig& config, const std::string& name,
+IndexKind kind_of(const TableConfig& config, const std::string& name,
                          const std::string& type, const std::vector<std::string>& columns) {
   const bool is_on_key = std::ranges::is_permutation(columns, config.key_fields);
   const IndexKind* kind = find_kind(type.empty() ? name : type);
@@ -74,7 +74,7 @@ MetadataTable create_index(const TableState& table, const Properties& arguments)
   const std::vector<std::string> columns =
       spelled_columns(TableView(now), text_property(arguments, "columns", ""));
   TableConfig config = now->config();
-  const IndexKind& kind =
+  const IndexKind kind =
       kind_of(config, name, to_lower(text_property(arguments, "using", "")), columns);
   if (has_index(config, kind)) {
     if (arguments.contains("optional")) return message(formatted("the index {} exists", name));

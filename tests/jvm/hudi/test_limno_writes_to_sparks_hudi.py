@@ -119,18 +119,14 @@ def test_a_bucket_index_with_an_archived_timeline(spark, table, version):
     assert counts == [("a", 4), ("limno", 4), ("spark", 4)]
 
 
-def test_a_metadata_table_is_never_left_stale_and_keys_keep_their_spelling(spark, table):
+def test_keys_keep_their_spelling(spark, table):
     options = mor_options(8) | {
         "hoodie.datasource.write.partitionpath.field": "zone,v",
         "hoodie.write.complex.keygen.new.encoding": "true",
         "hoodie.write.complex.keygen.validation.enable": "false",
     }
-    spark.write(table, "(8, 1, 'a', 'n')", options | {"hoodie.metadata.enable": "true"})
-    upsert = "INSERT INTO {t} VALUES (8, 2, 'a', 'n')"
-    assert "metadata table" in table.error(upsert)
-
-    spark.write(table, "(9, 1, 'a', 'n')", options)
-    table.sql(upsert)
+    spark.write(table, "(8, 1, 'a', 'n'), (9, 1, 'a', 'n')", options)
+    table.sql("INSERT INTO {t} VALUES (8, 2, 'a', 'n')")
 
     assert table.rows("SELECT _hoodie_record_key, ts FROM {t} ORDER BY ALL") == [("8", 2), ("9", 1)]
 
