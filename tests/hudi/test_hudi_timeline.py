@@ -1,18 +1,15 @@
 """Failed writes, services and damage: what shows only in a Hudi table's files."""
 
-import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from support import sample
-from support.command import CHECKOUT
 from support.hudi_tables import (
     KEYED,
     NO_SERVICES,
     SHORT_MEMORY,
-    Table,
     create,
     each_layout,
     each_type,

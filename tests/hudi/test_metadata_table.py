@@ -31,13 +31,15 @@ def spoil(file):
     file.write_bytes(bytes(file.stat().st_size))
 
 
-def two_files(limno, first, second, properties=None):
-    """A table of two files in one partition, of which the second cannot be read."""
-    table = create(limno, "cow", 9, OWN_FILES | (properties or {}))
+def two_files(limno, first, second):
+    """A table with two files in one partition, and the second of them."""
+    table = create(limno, "cow", 9, OWN_FILES)
     table.sql(f"INSERT INTO {{t}} SELECT unnest({first}), 1, 'a', 'n'")
     [kept] = table.data_files()
     table.sql(f"INSERT INTO {{t}} SELECT unnest({second}), 2, 'b', 'n'")
     [other] = set(table.data_files()) - {kept}
+    # A writer checks one stored key, in the partition that was written last.
+    table.sql("INSERT INTO {t} VALUES (100, 9, 'c', 'a')")
     return table, other
 
 
@@ -138,7 +140,7 @@ def test_the_indexes_follow_any_sequence_of_changes(limno, kind, version):
         expected += [live, [row for row in live if row["ts"] >= step]]
     results = [result for result in table.sql(script) if not result or "Count" not in result[0]]
     assert len(results) == len(expected)
-    assert [got for got, wanted in zip(results, expected) if wanted is not None] == [
+    assert [got for got, wanted in zip(results, expected, strict=True) if wanted is not None] == [
         wanted for wanted in expected if wanted is not None
     ]
 
@@ -239,7 +241,9 @@ def test_damage_to_it_loses_no_row_and_stops_writes_until_it_is_rebuilt(limno, d
 def test_a_replaced_table_has_the_indexes_of_its_new_definition(limno, version):
     table = create(limno, "cow", version, KEYED | ALL_INDEXES)
     table.sql(FIRST)
-    table.sql("CREATE OR REPLACE TABLE {t} USING hudi PARTITIONED BY (b) AS SELECT 'x' AS a, 1 AS b")
+    table.sql(
+        "CREATE OR REPLACE TABLE {t} USING hudi PARTITIONED BY (b) AS SELECT 'x' AS a, 1 AS b"
+    )
     assert indexes(table) == ["column_stats"]
     assert table.rows("INSERT INTO {t} VALUES ('y', 2); FROM {t} WHERE a > 'x'") == [("y", 2)]
 

@@ -1,6 +1,7 @@
 """hudi-rs, through its Python package, reads limno's Hudi tables."""
 
 import pyarrow as pa
+import pytest
 
 from hudi import HudiTable
 from support import sample
@@ -43,13 +44,18 @@ def test_every_type_that_it_knows(limno):
     assert_same_rows(read(table), sample.ROWS.drop_columns("clock"))
 
 
-def test_commits_to_sparks_table_are_found_through_its_metadata_table(limno):
-    table = from_corpus(limno, "cow_v9_txns_simple_overwrite")
-    copy = "SELECT * REPLACE (txn_id || '{0}' AS txn_id, 'zone{0}' AS region) FROM {{t}} LIMIT 1"
-    for commits in (range(2), range(2, 14)):
-        table.sql("".join(f"INSERT INTO {{t}} {copy.format(n)};" for n in commits))
-        keys = [key for (key,) in table.rows("SELECT txn_id FROM {t} ORDER BY ALL")]
-        assert sorted(read(table)["txn_id"].to_pylist()) == keys
+@pytest.mark.parametrize(
+    ("name", "key", "zone"),
+    [("cow_v9_txns_simple_overwrite", "txn_id", "region"), ("mor_v8_trips_8i3u1d", "uuid", "city")],
+)
+def test_commits_to_sparks_table_are_found_through_its_metadata_table(limno, name, key, zone):
+    table = from_corpus(limno, name)
+    table.sql("DROP INDEX IF EXISTS rider_idx ON {t}")
+    for commits in (range(2), range(2, 13)):
+        copies = (f"* REPLACE ({key} || '{n}' AS {key}, 'zone{n}' AS {zone})" for n in commits)
+        table.sql("".join(f"INSERT INTO {{t}} SELECT {one} FROM {{t}} LIMIT 1;" for one in copies))
+        keys = [one for (one,) in table.rows(f"SELECT {key} FROM {{t}} ORDER BY ALL")]
+        assert sorted(read(table)[key].to_pylist()) == keys
 
     # It does go by the metadata table.
     for log in table.metadata.glob("files/.files*"):

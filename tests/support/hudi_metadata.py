@@ -37,11 +37,16 @@ def _check_files(hudi, metadata, table):
 
 
 def _check_base_files(hudi, metadata, table):
-    for partition, path in table.rows("SELECT partition, file_path FROM {t}.files WHERE kind = 'base'"):
+    for partition, path in table.rows(
+        "SELECT partition, file_path FROM {t}.files WHERE kind = 'base'"
+    ):
         file = pyarrow.parquet.ParquetFile(path)
         name = hudi.common.util.collection.Pair.of(partition, path.rpartition("/")[2])
         [bloom] = metadata.getBloomFilters([name]).values()
-        assert bloom.serializeToString().encode() == file.metadata.metadata[b"org.apache.hudi.bloomfilter"]
+        assert (
+            bloom.serializeToString().encode()
+            == file.metadata.metadata[b"org.apache.hudi.bloomfilter"]
+        )
         for column in ("_hoodie_record_key", "id", "ts", "v"):
             values = file.read([column])[column]
             [stats] = metadata.getColumnStats([name], column).values()

@@ -62,6 +62,10 @@ Json make_schema() {
     wrappers.push_back(record(name, {field("value", wrapped[i])}));
     wrapper_names.push_back(name);
   }
+  // limno has no use for it, but hudi-rs reads no slice whose files differ in a union.
+  const Json values{{"type", "array"}, {"items", wrapper_names}};
+  wrappers.push_back(record("ArrayWrapper", {optional_field("wrappedValues", values)}));
+  wrapper_names.push_back("ArrayWrapper");
   const Json is_deleted = field("isDeleted", "boolean");
   const Json files{
       {"type", "map"},
@@ -450,6 +454,16 @@ void ColumnRange::widen(const ColumnRange& other) {
 
 const std::string& entry_schema() {
   static const std::string text = dump_json(make_schema());
+  return text;
+}
+
+const std::string& committed_schema() {
+  static const std::string text = [] {
+    Json schema = make_schema();
+    Json& fields = schema["fields"];
+    fields.erase(fields.begin(), fields.begin() + kMetaColumns);
+    return dump_json(schema);
+  }();
   return text;
 }
 

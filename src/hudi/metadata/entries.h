@@ -75,6 +75,8 @@ struct Entry {
 };
 
 const std::string& entry_schema();
+// Without the meta columns, as a commit records it.
+const std::string& committed_schema();
 std::string encode_entry(const Entry& entry);
 Entry decode_entry(std::string_view bytes, const avro::Node& schema, std::string_view source);
 

@@ -40,8 +40,8 @@ std::vector<std::string> spelled_columns(const TableView& view, const std::strin
   return columns;
 }
 
-IndexKind kind_of(const TableConfig& config, const std::string& name,
-                         const std::string& type, const std::vector<std::string>& columns) {
+IndexKind kind_of(const TableConfig& config, const std::string& name, const std::string& type,
+                  const std::vector<std::string>& columns) {
   const bool is_on_key = std::ranges::is_permutation(columns, config.key_fields);
   const IndexKind* kind = find_kind(type.empty() ? name : type);
   if (kind == nullptr && type.empty() && is_on_key) kind = &kRecordIndex;

@@ -72,6 +72,24 @@ void erase_files(const TableState& meta, const std::string& partition, const Ins
   }
 }
 
+// hudi-rs wants the logs of `files` in their base file's schema, which an earlier release may have
+// written. Those differ only inside fields that these entries leave null.
+std::string log_schema(const Index& index, const FileSlice& slice) {
+  const TableState& meta = index.meta();
+  if (slice.group.partition != kFiles.name || !slice.base ||
+      !meta.config().has_completion_times()) {
+    return entry_schema();
+  }
+  const auto file = meta.store().open(path_of(meta, slice.group, slice.base->name));
+  std::string schema = text_property(HFileReader(file, {0, file->size()}).info(), "schema", "");
+  if (schema == entry_schema()) return schema;
+  const auto own = avro::parse_schema(entry_schema(), "limno");
+  const auto other = avro::parse_schema(schema, file->path());
+  const bool fits = std::ranges::equal(own->members, other->members, {}, &avro::Member::name,
+                                       &avro::Member::name);
+  return fits ? schema : entry_schema();
+}
+
 }  // namespace
 
 MetadataCommit::MetadataCommit(TablePtr meta, std::string time, std::string action,
@@ -91,7 +109,7 @@ std::string MetadataCommit::complete(std::string operation, std::vector<WriteSta
   const std::string path = meta_->timeline_path(instant_file_name(
       time_, action_ == kCompaction ? kCommit : action_, State::completed, completion));
   const Commit commit{.operation = std::move(operation),
-                      .extra = {{"schema", entry_schema()}},
+                      .extra = {{"schema", committed_schema()}},
                       .stats = std::move(stats)};
   if (!publish(meta_->store(), path, write_commit(commit, false, has_times))) {
     fail(ErrorKind::conflict, "another writer completed {}", path);
@@ -142,7 +160,7 @@ WriteStat BaseWriter::finish() {
 }
 
 LogWriter::LogWriter(const MetadataCommit& commit, const Index& index, size_t group)
-    : commit_(commit) {
+    : commit_(commit), schema_(log_schema(index, index.slices()[group])) {
   const FileSlice& slice = index.slices()[group];
   DataFileName name{slice.group.file_id, commit.time(), 1, random_write_token()};
   if (!commit.meta().config().has_completion_times()) {
@@ -176,7 +194,7 @@ void LogWriter::add(std::string_view key, std::string_view entry) {
 
 void LogWriter::flush_entries() {
   if (!writer_) return;
-  writer_->finish({{"schema", entry_schema()}});
+  writer_->finish({{"schema", schema_}});
   writer_.reset();
   write_block(BlockType::hfile, std::exchange(block_, {}));
 }
@@ -189,7 +207,7 @@ void LogWriter::flush_deletes() {
 
 void LogWriter::write_block(BlockType type, std::string_view content) {
   file_->write(encode_block(
-      type, {{HeaderKey::instant, commit_.time()}, {HeaderKey::schema, entry_schema()}}, content));
+      type, {{HeaderKey::instant, commit_.time()}, {HeaderKey::schema, schema_}}, content));
 }
 
 WriteStat LogWriter::finish() {

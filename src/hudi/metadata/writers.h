@@ -60,6 +60,7 @@ class LogWriter {
   void write_block(BlockType type, std::string_view content);
 
   const MetadataCommit& commit_;
+  std::string schema_;
   WriteStat stat_;
   std::unique_ptr<OutputFile> file_;
   std::string block_;

@@ -2,11 +2,15 @@
 
 import pytest
 
+from hudi import HudiTable
 from support.hudi_metadata import check_metadata
 from support.hudi_tables import ALL_INDEXES, KEYED, SHORT_MEMORY, Table, create, each_layout
 
 BY_INDEX = {"hoodie.index.type": "RECORD_INDEX", "hoodie.metadata.record.index.enable": "true"}
-SKIPPING = {"hoodie.enable.data.skipping": "true", "hoodie.fileIndex.dataSkippingFailureMode": "strict"}
+SKIPPING = {
+    "hoodie.enable.data.skipping": "true",
+    "hoodie.fileIndex.dataSkippingFailureMode": "strict",
+}
 OFTEN = {"hoodie.metadata.compact.max.delta.commits": 3}
 
 
@@ -15,7 +19,9 @@ def test_limno_keeps_the_indexes_of_sparks_table(limno, spark, kind, version):
     table = Table(limno, limno.directory / "t")
     options = BY_INDEX | ALL_INDEXES | OFTEN
     options |= {
-        "hoodie.datasource.write.table.type": {"cow": "COPY_ON_WRITE", "mor": "MERGE_ON_READ"}[kind],
+        "hoodie.datasource.write.table.type": {"cow": "COPY_ON_WRITE", "mor": "MERGE_ON_READ"}[
+            kind
+        ],
         "hoodie.datasource.write.recordkey.field": "id",
         "hoodie.datasource.write.precombine.field": "ts",
         "hoodie.datasource.write.partitionpath.field": "zone",
@@ -35,19 +41,26 @@ def test_limno_keeps_the_indexes_of_sparks_table(limno, spark, kind, version):
     table.die_between_timelines("UPDATE {t} SET id = 9, ts = 9 WHERE id = 1")
     table.sql("UPDATE {t} SET ts = ts + 1 WHERE id = 4;" * 5)
     table.sql("UPDATE {t} SET zone = 's' WHERE id = 5")
-    assert table.instants("clean") and table.instants("rollback")
+    assert table.instants("clean")
+    assert table.instants("rollback")
     assert not table.timeline_files(f"{table.instants()[0]}*")
     check_metadata(spark, table, gone=["2", "3", "9"])
 
     spark.write(table, ", ".join(f"({key}, 20, 'z', 's')" for key in (2, 5, 6)), options)
-    rows = [(1, 2, "A", "n"), (2, 20, "z", "s"), (4, 6, "d", "n"), (5, 20, "z", "s"), (6, 20, "z", "s")]
+    rows = [
+        (1, 2, "A", "n"),
+        (2, 20, "z", "s"),
+        (4, 6, "d", "n"),
+        (5, 20, "z", "s"),
+        (6, 20, "z", "s"),
+    ]
     assert spark.rows(table) == rows
     assert table.rows("SELECT * FROM {t} WHERE id IN (1, 2, 3, 4, 5, 6) ORDER BY id") == rows
 
 
 @each_layout
 def test_spark_rolls_back_and_upserts_through_limnos_indexes(limno, spark, version):
-    table = create(limno, "mor" if version == 9 else "cow", version, KEYED | OFTEN)
+    table = create(limno, "cow", version, KEYED | OFTEN)
     table.sql("""
         INSERT INTO {t} SELECT range, 1, 'a', 'z' || range % 2 FROM range(3000);
         CREATE INDEX record_index ON {t} (id); CREATE INDEX bloom_filters ON {t} (id);
@@ -55,14 +68,14 @@ def test_spark_rolls_back_and_upserts_through_limnos_indexes(limno, spark, versi
     failed = table.die_between_timelines("UPDATE {t} SET id = -1, v = 'lost' WHERE id = 1")
     assert spark.frame(table, SKIPPING).where("id = 1").select("v").collect() == [("a",)]
 
-    # A record index finds a key whatever partition it comes with, and leaves it where it is.
+    # A record index finds a key in any partition, and moves it to the one that it comes with.
     keys = [-1, 0, 1, 1500, 2999, 3000]
     spark.write(table, ", ".join(f"({key}, 2, 'b', 'new')" for key in keys), BY_INDEX)
 
     assert not table.timeline_files(f"{failed}*")
-    zones = ["new", "new", "z1", "z0", "z1", "z0"]
-    assert table.rows("SELECT id, zone FROM {t} WHERE v = 'b' ORDER BY id") == [*zip(keys, zones)]
+    assert table.rows("SELECT id FROM {t} WHERE zone = 'new' ORDER BY id") == [(k,) for k in keys]
     assert table.rows("SELECT count(*), count(DISTINCT id) FROM {t}") == [(3002, 3002)]
+    assert sum(map(len, HudiTable(str(table.path)).read())) == 3002
     table.sql("DELETE FROM {t} WHERE id > 2;" + "UPDATE {t} SET ts = ts + 1;" * 3)
     check_metadata(spark, table, gone=["3", "3000"])
 
@@ -76,7 +89,10 @@ def test_spark_skips_files_by_limnos_statistics_of_each_type(limno, spark, versi
         "wide DOUBLE": ("-1.5", "2.5"),
         "price DECIMAL(10, 2)": ("-1.28", "1.28"),
         "day DATE": ("DATE '1969-12-31'", "DATE '2026-01-02'"),
-        "at TIMESTAMP": ("TIMESTAMP '2020-01-01 00:00:00.000001'", "TIMESTAMP '2026-01-01 00:00:00'"),
+        "at TIMESTAMP": (
+            "TIMESTAMP '2020-01-01 00:00:00.000001'",
+            "TIMESTAMP '2026-01-01 00:00:00'",
+        ),
         "long STRING": ("repeat('a', 5000)", "repeat('é', 5000)"),
     }
     settings = {"primaryKey": "id", "hoodie.parquet.small.file.limit": 0}

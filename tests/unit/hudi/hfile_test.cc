@@ -23,7 +23,8 @@ class HFile : public testing::Test {
   std::unique_ptr<HFileReader> open(const std::string& bytes) const {
     const std::string path = scratch_.path(random_uuid());
     local_store()->write(path, "before" + bytes + "after");
-    return std::make_unique<HFileReader>(local_store()->open(path), ByteRange{6, std::ssize(bytes)});
+    return std::make_unique<HFileReader>(local_store()->open(path),
+                                         ByteRange{6, std::ssize(bytes)});
   }
 
   static Entries all_of(const HFileReader& reader) {
