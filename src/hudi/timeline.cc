@@ -155,11 +155,16 @@ void TableState::read_timeline(const TableState* earlier, const std::function<vo
         is_whole = false;
       }
     };
-    overlap_requests(folder, {[&] { again = list_instant_files(store(), folder); }, read, alongside,
-                              [&] {
-                                if (!config_.is_metadata_table)
-                                  schema_history_path_ = newest_schema_history(directory_);
-                              }});
+    if (config_.is_metadata_table) {
+      // The commits that its reader needs were there before the listing began.
+      read();
+      if (is_whole && std::ranges::none_of(instants_, &Instant::is_pending)) return;
+      again = list_instant_files(store(), folder);
+    } else {
+      overlap_requests(folder,
+                       {[&] { again = list_instant_files(store(), folder); }, read, alongside,
+                        [&] { schema_history_path_ = newest_schema_history(directory_); }});
+    }
     if (is_whole && (again == files || attempt == kMostListings)) return;
     files = std::move(again);
     if (is_whole) earlier = this;
