@@ -2,6 +2,7 @@
 #include <map>
 #include <thread>
 
+#include "base/error_context.h"
 #include "base/format.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -12,6 +13,8 @@
 #include "maintain/policy.h"
 #include "sql/dialect/parser.h"
 #include "sql/dialect/spelling.h"
+#include "sql/reflections/refresh.h"
+#include "sql/reflections/statements.h"
 #include "sql/session.h"
 #include "sql/statements/lookup.h"
 
@@ -79,11 +82,7 @@ class Rounds {
     for (const std::string& target : arguments_.targets) {
       std::vector<TableAddress> addresses;
       attempt(target, [&] { addresses = find_tables(target); });
-      for (const TableAddress& address : addresses) {
-        if (tables_.contains(address)) continue;
-        tables_.insert(earlier.extract(address));
-        attempt(sql_name(address), [&] { look_after(address); });
-      }
+      for (const TableAddress& address : addresses) visit(address, earlier);
     }
     last_errors_ = std::exchange(errors_, {});
     return failures_;
@@ -94,7 +93,16 @@ class Rounds {
     std::optional<Maintainer> maintainer;
     std::optional<int64_t> version;
     Clock::time_point seen;
+    std::vector<TableAddress> reflections;
   };
+
+  void visit(const TableAddress& address, std::map<TableAddress, Watched>& earlier) {
+    if (tables_.contains(address)) return;
+    tables_.insert(earlier.extract(address));
+    attempt(sql_name(address), [&] { look_after(address); });
+    // Each refresh leaves a version of a reflection's table that must expire one day.
+    for (const TableAddress& reflection : tables_[address].reflections) visit(reflection, earlier);
+  }
 
   std::vector<TableAddress> find_tables(const std::string& target) {
     const auto inside = tables_in(session_.backend(), target);
@@ -144,8 +152,40 @@ class Rounds {
     }
     watched.version = table->version({});
     watched.seen = Clock::now();
-    if (watched.maintainer->run(*table).empty() && is_new)
-      monitor_->print(name + ": nothing to do\n");
+    bool is_idle = watched.maintainer->run(*table).empty();
+    // Last, since compaction gives the table other files.
+    const std::vector<std::string> reflections =
+        sql::reflection_names(table->definition().properties);
+    for (const std::string& reflection : reflections) {
+      bool is_fresh = false;
+      attempt(name, [&] { is_fresh = !refresh(address, reflection); });
+      is_idle = is_idle && is_fresh;
+      monitor_.emplace(backend);
+    }
+    watched.reflections.clear();
+    if (!reflections.empty())
+      watched.reflections = sql::reflection_tables(backend.catalogs(), address);
+    if (is_idle && is_new) monitor_->print(name + ": nothing to do\n");
+  }
+
+  // Returns whether there was anything to do.
+  bool refresh(const TableAddress& address, const std::string& name) {
+    sql::Backend& backend = session_.backend();
+    const auto source = backend.catalogs().open_table(address);
+    const sql::Reflection reflection =
+        sql::read_reflection(source->definition().properties, name, address);
+    const std::string subject = "the reflection " + sql_name(reflection.table);
+    const std::string result = concerning(subject, [&]() -> std::string {
+      if (!arguments_.dry_run) return sql::refresh(backend, source, reflection, false);
+      const auto state = sql::status_of(backend, *source, reflection).state;
+      return state == sql::ReflectionStatus::State::fresh ? "" : "would refresh it";
+    });
+    if (result.empty()) return false;
+    const std::string statement =
+        formatted("REFRESH REFLECTION {} ON {}", sql::spell_address(reflection.table),
+                  sql::spell_address(address, source->format_name()));
+    print_step(sql_name(address), {{.reason = subject + " is behind", .sql = statement}, result});
+    return true;
   }
 
   void print_step(const std::string& table, const StepOutcome& outcome) {

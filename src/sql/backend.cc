@@ -24,6 +24,7 @@
 #include "sql/engine/table_entry.h"
 #include "sql/errors.h"
 #include "sql/missing_table.h"
+#include "sql/reflections/rewrite.h"
 
 namespace limno::sql {
 namespace {
@@ -285,7 +286,9 @@ QueryEngine& Backend::engine() {
 }
 
 Result Backend::execute(const std::string& sql) {
-  return impl_->rerunning([&] { return impl_->execute(sql); });
+  return falling_back_on_sources(impl_->database.context(), [&] {
+    return impl_->rerunning([&] { return impl_->execute(sql); });
+  });
 }
 
 Result Backend::load(const std::string& table, const Load& load) {

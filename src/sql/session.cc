@@ -5,6 +5,7 @@
 #include "sql/dialect/parser.h"
 #include "sql/dialect/tokens.h"
 #include "sql/dialect/translate.h"
+#include "sql/reflections/statements.h"
 #include "sql/statements/lookup.h"
 #include "sql/statements/run.h"
 
@@ -38,7 +39,9 @@ Result Session::execute(std::string_view statement) {
   if (statement.find('\0') != std::string_view::npos) {
     fail(ErrorKind::invalid, "the statement holds a zero byte");
   }
-  const std::optional<Statement> parsed = parse_statement(statement, scope_of(backend_));
+  const Scope scope = scope_of(backend_);
+  if (auto result = run_reflection_statement(backend_, statement, scope)) return *result;
+  const std::optional<Statement> parsed = parse_statement(statement, scope);
   if (!parsed) return {};
   const Context context{backend_, settings_};
   return std::visit([&](const auto& kind) { return run(context, kind); }, *parsed);

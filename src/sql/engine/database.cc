@@ -17,6 +17,7 @@
 #include "sql/engine/merge_clauses.h"
 #include "sql/engine/scan_function.h"
 #include "sql/errors.h"
+#include "sql/reflections/rewrite.h"
 
 namespace limno::sql {
 namespace {
@@ -92,6 +93,7 @@ Database::Database(const SessionOptions& options, const Config& config)
   loader.RegisterFunction(metadata_scan_function());
   loader.RegisterFunction(changes_function());
   loader.RegisterFunction(frame_function());
+  register_reflections(instance);
 
   std::string setup = "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';";
   for (const std::string& name : catalogs_.names()) {

@@ -1,6 +1,7 @@
 #include "sql/engine/statement_scope.h"
 
 #include "sql/engine/table_entry.h"
+#include "sql/reflections/pinned_table.h"
 
 namespace limno::sql {
 namespace {
@@ -45,6 +46,7 @@ TableReference StatementScope::adopt(std::shared_ptr<TableFormat> staged) {
 
 std::shared_ptr<TableFormat> StatementScope::open(const TableAddress& address) {
   if (const auto known = tables_.find(address); known != tables_.end()) return known->second;
+  if (auto pinned = PinnedTable::find(address)) return pinned;
   std::shared_ptr<TableFormat> table = services_.catalogs.find_table(address);
   for (const auto& [other_address, other] : tables_) {
     const bool same = table && other && other->name() == table->name();

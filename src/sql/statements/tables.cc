@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "sql/reflections/statements.h"
 #include "sql/statements/constraints.h"
 #include "sql/statements/register.h"
 #include "sql/statements/run.h"
@@ -143,9 +144,12 @@ Result run(const Context& context, const CreateTable& create) {
 }
 
 Result run(const Context& context, const DropTable& drop) {
-  if (!context.backend.catalogs().drop_table(drop.table, drop.purge)) {
-    return missing(drop.table, drop.if_exists);
-  }
+  const Catalogs& catalogs = context.backend.catalogs();
+  // A purge leaves no copy of the rows.
+  std::vector<TableAddress> reflections;
+  if (drop.purge) reflections = reflection_tables(catalogs, drop.table);
+  if (!catalogs.drop_table(drop.table, drop.purge)) return missing(drop.table, drop.if_exists);
+  for (const TableAddress& reflection : reflections) catalogs.drop_table(reflection, true);
   return {.message = formatted("dropped {}", drop.table.to_string())};
 }
 
