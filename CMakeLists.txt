@@ -31,13 +31,14 @@ limno_layer(write USES scan PRECOMPILED arrow)
 limno_layer(catalog USES iceberg delta hudi write PRECOMPILED standard LINKS SQLite3::SQLite3
   PRIVATE_LINKS limno_postgres limno_thrift)
 limno_layer(maintain USES catalog PRECOMPILED arrow)
+limno_layer(convert USES maintain PRECOMPILED arrow)
 limno_layer(ingest USES maintain PRECOMPILED arrow
   PRIVATE_LINKS simdjson::simdjson limno_iconv limno_kafka)
 limno_layer(sql USES ingest PRECOMPILED duckdb PRIVATE_LINKS limno_duckdb)
 limno_layer(api USES sql)
 limno_layer(jobs USES api)
 limno_layer(server USES catalog PRECOMPILED standard PRIVATE_LINKS limno_crypto)
-limno_layer(cli USES jobs server PRECOMPILED standard PRIVATE_LINKS CLI11::CLI11 limno_libedit)
+limno_layer(cli USES jobs server convert PRECOMPILED standard PRIVATE_LINKS CLI11::CLI11 limno_libedit)
 target_compile_definitions(limno_cli PRIVATE LIMNO_VERSION="${PROJECT_VERSION}")
 
 add_executable(limno src/cli/main.cc)

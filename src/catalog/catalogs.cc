@@ -7,17 +7,28 @@
 #include "catalog/sql_catalog.h"
 #include "catalog/sql_settings.h"
 #include "iceberg/locations.h"
+#include "model/mirror_files.h"
 #include "storage/stores.h"
 
 namespace limno {
 namespace {
 
+// The name of the table of that format at `location`. The one that is listed there may be its
+// owner or its mirror instead.
+std::optional<std::string> listed_as(const SqlCatalog& catalog, ObjectStore& store,
+                                     const std::string& location, std::string_view format) {
+  std::optional<std::string> name = catalog.table_at(location);
+  if (!name || formats::formats_at(store, location).size() < 2) return name;
+  if (equal_ignoring_case(format, kDefaultFormat)) return catalog.owner_of(location);
+  return pin_lists(store, location, to_lower(format)).empty() ? name : std::nullopt;
+}
+
 formats::Place place_of(const Runtime& runtime, const std::shared_ptr<ObjectStore>& store,
                         const TableAddress& address, const std::shared_ptr<SqlCatalog>& catalog) {
   if (address.path.empty()) fail(ErrorKind::invalid, "a table's path cannot be empty");
   // A table that was made by path and registered later looks no different from outside.
-  const auto check_owner = [catalog](const std::string& location) {
-    if (const std::optional<std::string> owner = catalog->table_at(location)) {
+  const auto check_owner = [catalog, store](const std::string& location) {
+    if (const auto owner = listed_as(*catalog, *store, location, kDefaultFormat)) {
       fail(ErrorKind::unsupported,
            "{} is read-only: a catalog owns it, and would not see the commit; write to {}",
            location, *owner);
@@ -112,7 +123,7 @@ std::shared_ptr<TableFormat> Catalogs::stage_table(const TableAddress& address,
 bool Catalogs::drop_table(const TableAddress& address, bool purge) const {
   if (!address.is_path()) return catalog(address.catalog).drop_table(address.name, purge);
   if (const auto owner =
-          purge ? local_->table_at(iceberg::real_location(address.path)) : std::nullopt) {
+          purge ? listed_as(*local_, *store_, iceberg::real_location(address.path), address.format) : std::nullopt) {
     fail(ErrorKind::unsupported, "cannot drop {} by its path: a catalog owns it; drop {}",
          address.path, *owner);
   }

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "catalog/catalogs.h"
 #include "catalog/first_commit.h"
+#include "catalog/mirrors.h"
 #include "delta/delta_table.h"
 #include "hudi/hudi_table.h"
 #include "iceberg/locations.h"
@@ -87,7 +88,8 @@ std::vector<std::string> formats_at(ObjectStore& store, const std::string& locat
 const DirectoryFormat* format_at(ObjectStore& store, const std::string& location,
                                  std::string_view named) {
   const DirectoryFormat* format = directory_format(named, location);
-  const std::vector<std::string> found = formats_at(store, location);
+  const std::vector<std::string> found =
+      named.empty() ? owners_at(store, location) : formats_at(store, location);
   if (found.empty() || std::ranges::count(found, to_lower(named)) > 0) return format;
   if (!named.empty()) {
     fail(ErrorKind::invalid, "{} is not a table of format {}: it holds one of format {}", location,
@@ -102,7 +104,7 @@ const DirectoryFormat* format_at(ObjectStore& store, const std::string& location
 
 void check_no_other_format(ObjectStore& store, const std::string& location,
                            std::string_view format) {
-  for (const std::string& found : formats_at(store, location)) {
+  for (const std::string& found : owners_at(store, location)) {
     if (found == format) continue;
     fail(ErrorKind::already_exists, "{} holds a table of format {} already", location, found);
   }
@@ -181,7 +183,7 @@ bool purge(const Place& place) {
   if (const DirectoryFormat* format = format_at(*place.store, place.path, place.format)) {
     const TableDirectory directory = directory_of(place);
     if (!format->holds_table(*place.store, directory.location)) return false;
-    format->purge(directory);
+    purge_unshared(*format, directory);
     return true;
   }
   const auto table = open_iceberg(place);

@@ -4,6 +4,7 @@
 
 #include "catalog/first_commit.h"
 #include "catalog/formats.h"
+#include "catalog/mirrors.h"
 #include "iceberg/locations.h"
 
 namespace limno::listed {
@@ -75,7 +76,8 @@ void purge(const Table& table) {
   const TableDirectory& directory = table.directory;
   try {
     const DirectoryFormat& format = format_of(table);
-    if (format.holds_table(*directory.store, directory.location)) format.purge(directory);
+    if (!format.holds_table(*directory.store, directory.location)) return;
+    formats::purge_unshared(format, directory);
   } catch (const Error& error) {
     fail(error.kind(), "{} was dropped, but some of its files remain in {}: {}",
          directory.table_name, directory.location, error.what());

@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/completions_command.h"
 #include "cli/console.h"
+#include "cli/convert_command.h"
 #include "cli/signals.h"
 
 namespace limno::cli {
@@ -101,6 +102,7 @@ int dispatch(int argc, char** argv) {
   add_ingest_command(app, options);
   add_inspect_command(app, options);
   add_maintain_command(app, options);
+  add_convert_command(app, options);
   add_serve_commands(app, options);
   add_completions_command(app);
   if (answer_shell(app, {argv, argv + argc})) return 0;

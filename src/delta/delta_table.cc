@@ -12,6 +12,7 @@
 #include "delta/planning.h"
 #include "delta/protocol.h"
 #include "delta/upkeep.h"
+#include "model/mirror_role.h"
 
 namespace limno::delta {
 namespace {
@@ -53,13 +54,17 @@ class DeltaTable final : public TableFormat {
                                             const std::string& branch) override {
     return concerning("cannot write to " + name(), [&] {
       if (!branch.empty()) fail(ErrorKind::unsupported, "Delta has no branches");
+      refuse_if_mirror(configuration(), kFormatName);
       return delta::begin_write(state_, operation);
     });
   }
 
   std::shared_ptr<FileRewrites> rewrites(QueryEngine& /*engine*/) override {
     return std::make_shared<FileRewrites>([this] {
-      return concerning("cannot write to " + name(), [&] { return begin_rewrite(state_); });
+      return concerning("cannot write to " + name(), [&] {
+        refuse_if_mirror(configuration(), kFormatName);
+        return begin_rewrite(state_);
+      });
     });
   }
 
@@ -83,8 +88,13 @@ class DeltaTable final : public TableFormat {
   std::shared_ptr<StorageUpkeep> upkeep() override { return make_upkeep(state_); }
 
  private:
+  const Properties& configuration() const {
+    return state_.visible()->header.metadata.configuration;
+  }
+
   bool try_alter(std::span<const Alteration> alterations) {
     state_.catch_up(*state_.visible());
+    refuse_if_mirror(configuration(), kFormatName, alterations);
     std::optional<Commit> commit = alteration_commit(state_.visible(), alterations);
     return !commit || state_.commit(std::move(*commit));
   }
@@ -124,6 +134,7 @@ class DeltaFormat final : public DirectoryFormat {
     return concerning(table.table_name, [&] {
       const VersionPtr old = load_latest(table, listing);
       if (old) check_writable(old->header.protocol);
+      if (old) refuse_if_mirror(old->header.metadata.configuration, kFormatName);
       TableState state(table, old);
       state.stage(new_header(definition, old.get()), replace);
       return std::make_shared<DeltaTable>(std::move(state));

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "delta/mirror.h"
 
 namespace limno::delta {
 namespace {
@@ -37,6 +38,7 @@ constexpr auto kKnown = std::to_array<Known>({
     {feature::kRowTracking, 1, 7, feature::kDomainMetadata},
     {feature::kClustering, 1, 7, feature::kDomainMetadata},
     {feature::kInCommitTimestamp, 1, 7},
+    {kMirrorFeature, 1, 7},
     {feature::kDeletionVectors, 3, 7},
     {feature::kTimestampNtz, 3, 7},
     {feature::kTypeWidening, 3, 7},

@@ -6,6 +6,7 @@
 #include "base/time.h"
 #include "hudi/services.h"
 #include "hudi/table_view.h"
+#include "model/mirror_files.h"
 
 namespace limno::hudi {
 namespace {
@@ -63,10 +64,19 @@ class CleanPlanner {
         plan_group({partition, file_id}, group);
       }
     }
+    keep_pinned_files(directory);
     return plan_;
   }
 
  private:
+  void keep_pinned_files(const TableDirectory& directory) {
+    if (plan_.deleted.empty()) return;
+    NameSet pinned(*directory.runtime);
+    for_each_pinned_file(*directory.store, directory.location, "hudi",
+                         [&](const std::string& path) { pinned.insert(file_name_of(path)); });
+    std::erase_if(plan_.deleted, [&](const auto& file) { return pinned.contains(file.name); });
+  }
+
   static CleanPolicy policy_of(const Settings& settings, const Retention& retention) {
     if (retention.cutoff_millis) return CleanPolicy::hours;
     const bool counts_versions = settings.clean_policy == CleanPolicy::file_versions;

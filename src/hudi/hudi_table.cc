@@ -13,6 +13,7 @@
 #include "hudi/pending_write.h"
 #include "hudi/services.h"
 #include "hudi/upkeep.h"
+#include "model/mirror_role.h"
 #include "storage/directories.h"
 
 namespace limno::hudi {
@@ -77,16 +78,19 @@ class HudiTable final : public TableFormat {
                                             const std::string& branch) override {
     return concerning(name_, [&] {
       if (!branch.empty()) fail(ErrorKind::unsupported, "Hudi tables have no branches");
+      refuse_if_mirror(state().config().properties, kFormatName);
       return hudi::begin_write(table_, operation);
     });
   }
 
   std::shared_ptr<FileRewrites> rewrites(QueryEngine& /*engine*/) override {
+    concerning(name_, [&] { refuse_if_mirror(state().config().properties, kFormatName); });
     return file_rewrites(table_);
   }
 
   void alter(std::span<const Alteration> alterations) override {
     concerning(name_, [&] {
+      refuse_if_mirror(state().config().properties, kFormatName, alterations);
       alter_table(state(), alterations);
       refresh();
     });
@@ -194,6 +198,7 @@ class HudiFormat final : public DirectoryFormat {
         fail(ErrorKind::already_exists, "there is a Hudi table at {} already", directory.location);
       }
       const TablePtr old = replace ? TableState::load(directory) : nullptr;
+      if (old) refuse_if_mirror(old->config().properties, kFormatName);
       NewTable table = plan_table(directory, definition, old ? &old->config() : nullptr);
       const auto view = std::make_shared<TableView>(
           TableState::load_as(directory, std::move(table.config)), std::move(table.schema));

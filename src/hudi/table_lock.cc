@@ -7,6 +7,7 @@
 #include "hudi/lock_providers.h"
 #include "hudi/lock_terms.h"
 #include "hudi/metadata/definitions.h"
+#include "model/mirror_role.h"
 #include "storage/directories.h"
 #include "storage/requests.h"
 
@@ -28,7 +29,12 @@ void check_files(const TableDirectory& table) {
 void check_state(const TableState& table) {
   const Properties& properties = table.config().properties;
   metadata::check_indexes(table);
-  if (!table.config().has_meta_fields) refuse("hoodie.populate.meta.fields is false");
+  // A former owner must stay as it is. Conversion and upkeep change a mirror that never was one.
+  if (table.config().has_meta_fields) {
+    refuse_if_mirror(properties, "hudi");
+  } else if (!mirror_role(properties)) {
+    refuse("hoodie.populate.meta.fields is false");
+  }
   if (boolean_property(properties, "hoodie.table.cdc.enabled", false)) {
     refuse("change data capture (hoodie.table.cdc.enabled) is not supported");
   }

@@ -270,8 +270,10 @@ Removal find_removal(const TableView& current, std::span<const ManifestFile> man
     removal.data_files.insert(task.file.path);
     removal.deletes_of.insert(task.file.path);
   }
+  std::unordered_set<std::string_view> added;
+  for (const DataFile& file : change.added) added.insert(file.path);
   for (const MaskedFile& masked : change.masked) {
-    home_of(masked.task.file);
+    if (!added.contains(masked.task.file.path)) home_of(masked.task.file);
     if (!masked.task.position_deletes.empty()) removal.deletes_of.insert(masked.task.file.path);
   }
   for (const DeleteFile& file : change.removed_deletes) {

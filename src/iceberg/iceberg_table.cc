@@ -12,6 +12,7 @@
 #include "iceberg/history.h"
 #include "iceberg/manifest_list.h"
 #include "iceberg/metadata_tables.h"
+#include "iceberg/mirror.h"
 #include "iceberg/new_files.h"
 #include "iceberg/pending_write.h"
 #include "iceberg/planning.h"
@@ -19,6 +20,7 @@
 #include "iceberg/snapshot_summary.h"
 #include "iceberg/terms.h"
 #include "iceberg/upkeep.h"
+#include "model/mirror_role.h"
 #include "model/row_order.h"
 
 namespace limno::iceberg {
@@ -110,6 +112,7 @@ std::optional<MetadataTable> IcebergTable::metadata_table(std::string_view name,
 std::unique_ptr<PendingWrite> IcebergTable::begin_write(Operation operation,
                                                         const std::string& branch) {
   state_.check_writable();
+  check_not_a_mirror(state_);
   return iceberg::begin_write(state_, operation, branch);
 }
 
@@ -126,8 +129,10 @@ void IcebergTable::alter(std::span<const Alteration> alterations) {
     const TableFiles files{
         .has_no_nulls = [&](FieldId id) { return has_no_nulls(state_, id); },
         .write_empty_snapshot = [&] { return write_empty_snapshot(state_, written); }};
-    const std::vector<Update> updates = concerning(
-        name(), [&] { return alteration_updates(*state_.metadata(), alterations, files); });
+    const std::vector<Update> updates = concerning(name(), [&] {
+      refuse_if_mirror(state_.metadata()->properties, kFormatName, alterations);
+      return alteration_updates(*state_.metadata(), alterations, files);
+    });
     if ((updates.empty() && !state_.is_staged()) || commit_with(state_, updates, written)) return;
     written.remove_rest();
 

@@ -11,6 +11,7 @@
 #include "iceberg/delete_index.h"
 #include "iceberg/manifest_list.h"
 #include "iceberg/manifest_writer.h"
+#include "iceberg/mirror.h"
 #include "iceberg/planning.h"
 #include "iceberg/settings.h"
 #include "model/locks.h"
@@ -115,6 +116,7 @@ class IcebergWrite final : public PendingRewrite {
     if (std::exchange(attempted_, true) || has_queued) {
       table_.refresh();
       table_.check_writable();
+      check_not_a_mirror(table_);
     }
     std::vector<Update> transaction;
     for (const AppTransaction& one : change.transactions) {
@@ -334,6 +336,7 @@ std::unique_ptr<PendingWrite> begin_write(TableState& table, Operation operation
 
 std::unique_ptr<PendingRewrite> begin_rewrite(TableState& table) {
   table.check_writable();
+  check_not_a_mirror(table);
   return std::make_unique<IcebergWrite>(table, Operation::rewrite, std::string(kMainBranch));
 }
 

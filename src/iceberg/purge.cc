@@ -1,19 +1,23 @@
 #include "iceberg/purge.h"
 
 #include "iceberg/deferred_files.h"
+#include "iceberg/iceberg_table.h"
 #include "iceberg/locations.h"
 #include "iceberg/metadata_file.h"
 #include "iceberg/path_operations.h"
 #include "iceberg/reachable_files.h"
 #include "iceberg/settings.h"
 #include "iceberg/table_holders.h"
+#include "model/mirror_files.h"
 #include "storage/requests.h"
 
 namespace limno::iceberg {
 
 void check_purgeable(const TableState& table) {
   table.context().check_writable();
-  if (!boolean_property(table.metadata()->properties, kGarbageCollectionProperty, true)) {
+  const std::optional<MirrorRole> role = mirror_role(table.metadata()->properties);
+  check_not_mirrored(*table.context().store, table.metadata()->location, kFormatName, role);
+  if (!role && !boolean_property(table.metadata()->properties, kGarbageCollectionProperty, true)) {
     fail(ErrorKind::invalid,
          "cannot purge {}: its property {} is false, so other tables may use its files",
          table.context().name, kGarbageCollectionProperty);
@@ -22,7 +26,9 @@ void check_purgeable(const TableState& table) {
 
 void purge(const TableState& table) {
   const TableMetadata& metadata = *table.metadata();
-  ObjectStore& store = *table.context().store;
+  const std::optional<MirrorRole> role = mirror_role(metadata.properties);
+  const auto own = only_own_files(table.context().store, metadata.location, kFormatName, role);
+  ObjectStore& store = *own;
   const std::string real = real_location(metadata.location);
   // By name, so that no other spelling of a path hides that it is needed.
   NameSet held(*table.context().runtime);
@@ -53,6 +59,7 @@ void purge(const TableState& table) {
   removals.flush();
   remove(table.metadata_file());
   removals.flush();
+  if (role) forget_mirror(*table.context().store, metadata.location, kFormatName);
 }
 
 }  // namespace limno::iceberg

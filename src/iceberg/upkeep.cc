@@ -12,6 +12,7 @@
 #include "iceberg/retention.h"
 #include "iceberg/settings.h"
 #include "iceberg/table_holders.h"
+#include "model/mirror_role.h"
 
 namespace limno::iceberg {
 namespace {
@@ -51,7 +52,9 @@ std::set<int32_t> unused_schemas(const TableMetadata& metadata, const Expiring& 
   return unused;
 }
 
+// A mirror says so for other engines. limno tells its files from its owner's.
 bool shares_files(const TableState& table) {
+  if (mirror_role(table.metadata()->properties)) return false;
   return !boolean_property(table.metadata()->properties, kGarbageCollectionProperty, true);
 }
 

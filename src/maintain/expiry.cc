@@ -10,6 +10,7 @@
 #include "catalog/formats.h"
 #include "maintain/figures.h"
 #include "maintain/sweeping_store.h"
+#include "model/mirror_files.h"
 
 namespace limno {
 namespace {
@@ -49,9 +50,20 @@ class Sweep {
         rules_(upkeep_->rules()),
         store_(std::make_shared<SweepingStore>(runtime, rules_.store,
                                                absolute_location(rules_.location))),
-        remover_(runtime, store_, rules_.location, options.dry_run, options.on_removed) {
+        role_(mirror_role(table.definition().properties)),
+        remover_(runtime, only_own_files(store_, rules_.location, table.format_name(), role_),
+                 rules_.location, options.dry_run, options.on_removed) {
+    // A mirror cannot delete the files of the tables beside it, and an owner keeps what they pin.
+    if (role_ && role_->borrows_files()) {
+      neighbours_ = formats::formats_at(*rules_.store, rules_.location);
+      std::erase(neighbours_, table.format_name());
+      return;
+    }
+    neighbours_ = for_each_pinned_file(
+        *rules_.store, rules_.location, table.format_name(),
+        [&](const std::string& path) { remover_.keep(join_path(remover_.area().root(), path)); });
     for (const std::string& format : formats::formats_at(*rules_.store, rules_.location)) {
-      if (format == table.format_name()) continue;
+      if (format == table.format_name() || std::ranges::count(neighbours_, format) > 0) continue;
       fail(ErrorKind::invalid, "a table of format {} shares its directory, and may use its files",
            format);
     }
@@ -117,7 +129,9 @@ class Sweep {
     const size_t prefix = join_path(remover_.area().root(), "").size();
     rules_.store->list(directory, Listing::recursive, [&](const ObjectInfo& file) {
       runtime_.check_cancelled();
-      visit(file, file.path.substr(prefix));
+      const std::string relative = file.path.substr(prefix);
+      const auto has = [&](const std::string& format) { return is_metadata_of(format, relative); };
+      if (std::ranges::none_of(neighbours_, has)) visit(file, relative);
     });
   }
 
@@ -148,7 +162,9 @@ class Sweep {
   std::shared_ptr<StorageUpkeep> upkeep_;
   UpkeepRules rules_;
   std::shared_ptr<SweepingStore> store_;
+  std::optional<MirrorRole> role_;
   FileRemover remover_;
+  std::vector<std::string> neighbours_;  // the formats of its owner and its mirrors
 };
 
 template <typename Action>

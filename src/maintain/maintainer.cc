@@ -7,6 +7,7 @@
 #include "maintain/expiry.h"
 #include "maintain/figures.h"
 #include "maintain/policy.h"
+#include "model/mirror_role.h"
 
 namespace limno {
 namespace {
@@ -52,6 +53,7 @@ class Round {
 
   // Each step changes the figures, and is taken at most once.
   void rewrite(bool is_repeated) {
+    if (mirror_role(table_.definition().properties)) return;
     std::set<Kind> taken;
     for (bool has_changed = true; has_changed;) {
       has_changed = false;

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "model/directory_format.h"
+#include "model/mirror_target.h"
+
+namespace limno::delta {
+
+// A writer feature that no other engine knows, so that none writes to a mirror or vacuums its
+// owner's files away.
+constexpr std::string_view kMirrorFeature = "limnoMirrorV1";
+
+std::unique_ptr<MirrorTarget> mirror_target(const TableDirectory& directory);
+
+}  // namespace limno::delta
