@@ -19,9 +19,6 @@
 namespace limno::hudi {
 namespace {
 
-// In a commit, which changes the files but cannot change the properties with them.
-constexpr const char* kStateKey = "limno.v1.mirror.state";
-
 class HudiMirror final : public MirrorTarget {
  public:
   explicit HudiMirror(TableDirectory directory) : directory_(std::move(directory)) { refresh(); }
@@ -30,13 +27,12 @@ class HudiMirror final : public MirrorTarget {
     return view_ ? make_snapshot(view_, Reading::merged) : nullptr;
   }
 
+  // A commit cannot change the properties along with the files, so it records the role itself.
   std::optional<MirrorRole> role() const override {
-    std::optional<MirrorRole> role;
-    if (view_) role = mirror_role(view_->config().properties);
-    if (role && !view_->commits().empty()) {
-      role->state = text_property(view_->commits().back().commit->extra, kStateKey, role->state);
-    }
-    return role;
+    if (!view_) return std::nullopt;
+    std::optional<MirrorRole> role = mirror_role(view_->config().properties);
+    if (!role || view_->commits().empty()) return role;
+    return mirror_role(view_->commits().back().commit->extra).value_or(*role);
   }
 
   MirrorLayout prepare(const MirrorShape& shape) override {
@@ -81,7 +77,8 @@ class HudiMirror final : public MirrorTarget {
 
   void commit(const Change& change, const MirrorRole& role) override {
     Commit commit{.operation = "INSERT_OVERWRITE",
-                  .extra = {{"schema", planned_.schema.avro}, {kStateKey, role.state}}};
+                  .extra = {{"schema", planned_.schema.avro}}};
+    set_mirror_role(commit.extra, role);
     for (const DataFile& file : change.added) {
       const int64_t rows = file.record_count.value_or(0);
       commit.stats.push_back({.group = group_of(file, path_of(file.partition)),
