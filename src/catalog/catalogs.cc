@@ -123,7 +123,8 @@ std::shared_ptr<TableFormat> Catalogs::stage_table(const TableAddress& address,
 bool Catalogs::drop_table(const TableAddress& address, bool purge) const {
   if (!address.is_path()) return catalog(address.catalog).drop_table(address.name, purge);
   if (const auto owner =
-          purge ? listed_as(*local_, *store_, iceberg::real_location(address.path), address.format) : std::nullopt) {
+          purge ? listed_as(*local_, *store_, iceberg::real_location(address.path), address.format)
+                : std::nullopt) {
     fail(ErrorKind::unsupported, "cannot drop {} by its path: a catalog owns it; drop {}",
          address.path, *owner);
   }

@@ -26,7 +26,8 @@ std::string summary_of(const Outcome& outcome, bool dry_run) {
   if (!outcome.commits) return "up to date";
   std::vector<std::string> parts;
   const auto add = [&](int64_t count, const char* will, const char* did) {
-    if (count > 0) parts.push_back(formatted("{} {}", dry_run ? will : did, count_of(count, "file")));
+    if (count > 0)
+      parts.push_back(formatted("{} {}", dry_run ? will : did, count_of(count, "file")));
   };
   add(outcome.shared, "share", "shared");
   add(outcome.copied, "copy", "copied");
@@ -35,7 +36,8 @@ std::string summary_of(const Outcome& outcome, bool dry_run) {
   add(outcome.removed, "drop", "dropped");
   if (parts.empty()) parts.emplace_back(dry_run ? "write its metadata" : "wrote its metadata");
   std::string text = (dry_run ? "would " : "") + join(parts, ", ");
-  if (outcome.unchanged > 0) text += formatted("; {} unchanged", count_of(outcome.unchanged, "file"));
+  if (outcome.unchanged > 0)
+    text += formatted("; {} unchanged", count_of(outcome.unchanged, "file"));
   return text;
 }
 

@@ -28,11 +28,10 @@ bool reads_as(const StoredColumn& stored, const Type& type, const MirrorLayout& 
   if (held == type) return true;
   if (layout.needs_own_files) return false;
   if (is_small_integer(held) && is_small_integer(type)) return held.id < type.id;
-  return layout.widens_types &&
-         ((is_small_integer(held) && type.id == TypeId::int64) ||
-          (held.id == TypeId::float32 && type.id == TypeId::float64) ||
-          (held.id == TypeId::decimal && type.id == TypeId::decimal && held.scale == type.scale &&
-           held.precision < type.precision));
+  return layout.widens_types && ((is_small_integer(held) && type.id == TypeId::int64) ||
+                                 (held.id == TypeId::float32 && type.id == TypeId::float64) ||
+                                 (held.id == TypeId::decimal && type.id == TypeId::decimal &&
+                                  held.scale == type.scale && held.precision < type.precision));
 }
 
 // One level of the table and of the file, as the owner and as the mirror see them.
@@ -76,9 +75,8 @@ class ColumnCheck {
     const std::string name = level.prefix + owners.name;
     const bool is_struct = level.kind == TypeId::structure;
     const std::optional<size_t> place = is_struct ? position_of(level.by_owner, owners.id) : index;
-    const std::optional<size_t> seen = is_struct || layout_.needs_every_id
-                                           ? position_of(level.by_mirror, mirrors.id)
-                                           : index;
+    const std::optional<size_t> seen =
+        is_struct || layout_.needs_every_id ? position_of(level.by_mirror, mirrors.id) : index;
     if (!seen && is_recorded(mirrors)) return {};
     const auto entry = std::ranges::find(level.names, mirrors.id, &MappedName::id);
     const bool is_named = place && is_struct && entry != level.names.end() &&

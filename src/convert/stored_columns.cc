@@ -74,8 +74,9 @@ void set_leaf_type(const parquet::ColumnDescriptor& leaf, const std::string& pat
     column.type = Type::of(TypeId::uuid);
   } else if (logical.is_date()) {
     column.type = Type::of(TypeId::date);
-  } else if (logical.is_time() && static_cast<const parquet::TimeLogicalType&>(logical)
-                                          .time_unit() != LogicalType::TimeUnit::NANOS) {
+  } else if (logical.is_time() &&
+             static_cast<const parquet::TimeLogicalType&>(logical).time_unit() !=
+                 LogicalType::TimeUnit::NANOS) {
     column.type = Type::of(TypeId::time);
     if (leaf.physical_type() == parquet::Type::INT32) column.spelling = Spelling::unusual;
   } else if (logical.is_none()) {

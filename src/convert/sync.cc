@@ -115,7 +115,8 @@ class Sync {
     return step.kind == Kind::mask || (step.kind == Kind::share && !step.file->mask.empty());
   }
 
-  // Before they are read, so that the owner's upkeep leaves them until the commit. Returns the list.
+  // Before they are read, so that the owner's upkeep leaves them until the commit. Returns the
+  // list.
   std::string pin_shared_files() const {
     if (!role_.borrows_files() || !outcome_.commits) return {};
     std::vector<std::string> names;
@@ -224,7 +225,8 @@ class Sync {
   void verify(Progress& progress) {
     const TableFiles after =
         outcome_.commits ? list_files(runtime_, target_->snapshot(), location_) : before_;
-    if (after.state() != role_.state) fail_different("it lists other files or masks than it should");
+    if (after.state() != role_.state)
+      fail_different("it lists other files or masks than it should");
     if (after.live_rows() != outcome_.rows) {
       fail_different(formatted("it has {} rows, not {}", after.live_rows(), outcome_.rows));
     }
@@ -235,10 +237,12 @@ class Sync {
       progress.advance();
       if (step.kind == Kind::none) return;
       Checksum found;
-      auto [first, end] = files.equal_range(files.contains(step.key()) ? step.key() : step.file->name);
+      auto [first, end] =
+          files.equal_range(files.contains(step.key()) ? step.key() : step.file->name);
       for (; first != end; ++first) found += after.checksum(runtime_, *first->second);
       if (found == results_[i].checksum) return;
-      fail_different(formatted("its checksum of the rows of {} differs", step.file->task.file.path));
+      fail_different(
+          formatted("its checksum of the rows of {} differs", step.file->task.file.path));
     });
 
     std::set<Digest> verified;

@@ -47,8 +47,9 @@ std::string digest_of_layouts(const MirrorShape& shape, const MirrorLayout& layo
 // A mask cannot bring back a row that a delete file for several data files hides.
 bool can_take_mask(const LiveFile& held, const Mask& mask) {
   const auto is_shared = [](const DeleteFile& file) { return file.referenced_file.empty(); };
-  return (held.mask - mask).empty() || (held.task.equality_deletes.empty() &&
-                                        std::ranges::none_of(held.task.position_deletes, is_shared));
+  return (held.mask - mask).empty() ||
+         (held.task.equality_deletes.empty() &&
+          std::ranges::none_of(held.task.position_deletes, is_shared));
 }
 
 class Planner {

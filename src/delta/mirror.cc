@@ -107,18 +107,17 @@ class DeltaMirror final : public MirrorTarget {
     }
     const bool was_mapped = old && old->columns.mapping != ColumnMapping::none;
     const bool by_id = shape.matching.by_id && (shape.needs_ids || was_mapped);
-    header_ = old ? old->header
-                  : Header{new_protocol(1, 1, {}),
-                           {.id = random_uuid(), .created_time = now_millis()}};
+    header_ =
+        old ? old->header
+            : Header{new_protocol(1, 1, {}), {.id = random_uuid(), .created_time = now_millis()}};
     define(shape, by_id);
     columns_ = read_columns(header_.protocol, header_.metadata);
     return {.files = layout_of(header_, columns_),
             .matching = {.by_id = by_id, .names = name_mapping_of(columns_.physical.fields)},
             .is_changed = !old || header_ != old->header,
-            .restates_files =
-                old && (columns_.mapping != old->columns.mapping ||
-                        header_.metadata.partition_columns !=
-                            old->header.metadata.partition_columns),
+            .restates_files = old && (columns_.mapping != old->columns.mapping ||
+                                      header_.metadata.partition_columns !=
+                                          old->header.metadata.partition_columns),
             .can_use_ids = shape.matching.by_id && !by_id};
   }
 
@@ -225,16 +224,16 @@ class DeltaMirror final : public MirrorTarget {
     for (const ScanTask& task : change.removed) changed[task.file.origin] = nullptr;
     if (!state_.current() || changed.empty()) return;
     replay(*state_.current(), {.live = [&](AddFile&& file) {
-             const auto found = changed.find(file.path);
-             if (found == changed.end()) return;
-             // One commit may not remove and add the same thing; the newer entry stands.
-             if (file.vector || !unmasked.contains(file.path)) {
-               commit.removes.push_back(removal_of(file));
-             }
-             if (found->second == nullptr) return;
-             const int64_t records = count_records(table, file);
-             add(std::move(file), found->second->file.path, records);
-           }});
+      const auto found = changed.find(file.path);
+      if (found == changed.end()) return;
+      // One commit may not remove and add the same thing; the newer entry stands.
+      if (file.vector || !unmasked.contains(file.path)) {
+        commit.removes.push_back(removal_of(file));
+      }
+      if (found->second == nullptr) return;
+      const int64_t records = count_records(table, file);
+      add(std::move(file), found->second->file.path, records);
+    }});
   }
 
   TableState state_;

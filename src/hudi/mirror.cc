@@ -76,8 +76,7 @@ class HudiMirror final : public MirrorTarget {
   }
 
   void commit(const Change& change, const MirrorRole& role) override {
-    Commit commit{.operation = "INSERT_OVERWRITE",
-                  .extra = {{"schema", planned_.schema.avro}}};
+    Commit commit{.operation = "INSERT_OVERWRITE", .extra = {{"schema", planned_.schema.avro}}};
     set_mirror_role(commit.extra, role);
     for (const DataFile& file : change.added) {
       const int64_t rows = file.record_count.value_or(0);

@@ -49,7 +49,8 @@ class MirrorOperations final : public TableOperations {
 
   TableContext context() const {
     if (table_) return table_->state().context();
-    return {.name = directory_.table_name, .runtime = directory_.runtime, .store = directory_.store};
+    return {
+        .name = directory_.table_name, .runtime = directory_.runtime, .store = directory_.store};
   }
 
  private:

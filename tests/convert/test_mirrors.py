@@ -111,7 +111,9 @@ def test_every_type(limno, owner, mirror):
     sample.insert_with_limno(limno, table)
     assert "rewrote" not in convert(table, mirror)
     assert_same_rows(peer_read(location(table.path, mirror), mirror), sample.ROWS)
-    table.sql("UPDATE {t} SET id = 0 WHERE id = 0" if owner != "hudi" else "UPDATE {t} SET flag = flag")
+    table.sql(
+        "UPDATE {t} SET id = 0 WHERE id = 0" if owner != "hudi" else "UPDATE {t} SET flag = flag"
+    )
     convert(table, mirror)
     assert_same_rows(peer_read(location(table.path, mirror), mirror), sample.ROWS)
 

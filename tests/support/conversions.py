@@ -72,5 +72,7 @@ def tuples(rows, columns=("id", "n", "zone")):
 def mirrored_rows(table, mirror, columns=("id", "n", "zone")):
     """What the mirror's peer reads, which must be what limno reads."""
     rows = tuples(peer_read(location(table.path, mirror), mirror), columns)
-    assert table.rows(f"SELECT {', '.join(columns)} FROM {name_of(table, mirror)} ORDER BY 1") == rows
+    assert (
+        table.rows(f"SELECT {', '.join(columns)} FROM {name_of(table, mirror)} ORDER BY 1") == rows
+    )
     return rows
