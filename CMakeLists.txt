@@ -37,8 +37,10 @@ limno_layer(ingest USES maintain PRECOMPILED arrow
 limno_layer(sql USES ingest PRECOMPILED duckdb PRIVATE_LINKS limno_duckdb)
 limno_layer(api USES sql)
 limno_layer(jobs USES api)
+limno_layer(advise USES sql PRECOMPILED standard)
 limno_layer(server USES catalog PRECOMPILED standard PRIVATE_LINKS limno_crypto)
-limno_layer(cli USES jobs server convert PRECOMPILED standard PRIVATE_LINKS CLI11::CLI11 limno_libedit)
+limno_layer(cli USES jobs advise convert server PRECOMPILED standard
+  PRIVATE_LINKS CLI11::CLI11 limno_libedit)
 target_compile_definitions(limno_cli PRIVATE LIMNO_VERSION="${PROJECT_VERSION}")
 
 add_executable(limno src/cli/main.cc)

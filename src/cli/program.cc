@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "cli/advise_command.h"
 #include "cli/allocator.h"
 #include "cli/commands.h"
 #include "cli/completions_command.h"
@@ -103,6 +104,7 @@ int dispatch(int argc, char** argv) {
   add_inspect_command(app, options);
   add_maintain_command(app, options);
   add_convert_command(app, options);
+  add_advise_command(app, options);
   add_serve_commands(app, options);
   add_completions_command(app);
   if (answer_shell(app, {argv, argv + argc})) return 0;
