@@ -201,7 +201,7 @@ void alter_table(const TableState& table, std::span<const Alteration> alteration
   lock.check_successor(config);
   lock.confirm_held();
   const TablePtr altered = TableState::load_as(table.directory(), config, &view->table());
-  config = metadata::follow_options(altered, &view->config().properties)->config();
+  config = metadata::follow_options(lock, altered, &view->config().properties)->config();
   replace_config(table.directory(), config);
 }
 

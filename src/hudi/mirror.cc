@@ -161,10 +161,7 @@ class HudiMirror final : public MirrorTarget {
     const TablePtr start = roll_back_failed_writes(lock, load(lock));
     if (!view_) {
       check_directory_is_free();
-      for (const auto& path : {start->archive_path(), meta_path(directory_.location, ".temp")}) {
-        make_directory(path);
-        if (!is_local(path)) directory_.store->replace(join_path(path, ".keep"), "");
-      }
+      make_usual_directories(*start);
     }
     return transaction_.emplace(lock, start, kReplaceCommit,
                                 write_replace_request("INSERT_OVERWRITE"));

@@ -282,7 +282,7 @@ class HudiWrite final : public PendingWrite, public SharedWrite {
       make_usual_directories(*start);
       if (rows_->partitions().empty() && premises_.transactions.empty()) {
         create_table();
-        build_indexes();
+        build_indexes(*lock);
         return true;
       }
     }
@@ -310,14 +310,14 @@ class HudiWrite final : public PendingWrite, public SharedWrite {
         // The commit has landed.
       }
     }
-    if (begun_.is_staged) build_indexes();
+    if (begun_.is_staged) build_indexes(*lock);
     return true;
   }
 
   // The table stands, and is sound without them.
-  void build_indexes() const {
+  void build_indexes(const TableLock& lock) const {
     try {
-      metadata::follow_options(reload(view().table()), nullptr);
+      metadata::follow_options(lock, reload(view().table()), nullptr);
     } catch (const Error&) {
       // CREATE INDEX reports what is wrong.
     }

@@ -92,7 +92,7 @@ int64_t archive_timeline(const TablePtr& table, bool dry_run) {
   if (instants.empty()) return 0;
   std::string needed = metadata::first_uncompacted(*now);
   if (!needed.empty() && needed <= instants.back().time) {
-    metadata::compact(*now);
+    metadata::compact(lock, *now);
     needed = metadata::first_uncompacted(*now);
   }
   std::erase_if(instants,
@@ -118,7 +118,7 @@ bool run_inline_services(TablePtr table) {
   if (settings.cleans_inline && !clean(table, settings, {}).empty()) table = reload(*table);
   if (metadata::is_compaction_due(*table)) {
     const TableLock lock(*table);
-    metadata::compact(*lock.reload(*table));
+    metadata::compact(lock, *lock.reload(*table));
   }
   return (settings.archives_inline && archive_timeline(table) > 0) || table != before;
 }

@@ -75,6 +75,20 @@ def test_a_writer_that_has_lost_the_lock_does_not_commit(limno, dynamodb, using)
     assert limno.rows(f"FROM {table}") == [(0, 1)]
 
 
+def test_an_index_is_not_published_once_the_lock_is_lost(limno, dynamodb):
+    table = create_counter(limno, "hudi", dynamodb.properties)
+
+    def take_it_away(request, forward):
+        if operation_of(request) == "UpdateItem":
+            dynamodb.hold("t")
+        return forward(request)
+
+    dynamodb.proxy.rule = take_it_away
+
+    assert "lock" in limno.error(f"CREATE INDEX bloom_filters ON {table}")
+    assert [row[0] for row in limno.rows(f"SHOW INDEXES FROM {table}")] == ["column_stats"]
+
+
 def test_lost_replies_cost_neither_the_lock_nor_its_release(limno, dynamodb):
     table = create_counter(limno, "delta", dynamodb.properties)
     lost = set()

@@ -107,9 +107,10 @@ void refuse_during_writes(const TableState& table) {
   }
 }
 
-TablePtr with_names(const TableState& table, TableConfig config,
+TablePtr with_names(const TableLock& lock, const TableState& table, TableConfig config,
                     const std::set<std::string>& names) {
   config.properties[kIndexesKey] = join(std::vector(names.begin(), names.end()), ",");
+  lock.confirm_held();
   replace_config(table.directory(), config);
   return reload(table);
 }
@@ -278,36 +279,40 @@ bool allows_partition_stats(const TableConfig& config) {
 
 }  // namespace
 
-TablePtr build_index(TablePtr table, const IndexKind& kind) {
+TablePtr build_index(const TableLock& lock, TablePtr table, const IndexKind& kind) {
   if (has_index(table->config(), kind)) return table;
+  if (!table->config().has_meta_fields) {
+    fail(ErrorKind::unsupported, "it can have no index: hoodie.populate.meta.fields is false");
+  }
   refuse_during_writes(*table);
   if (is_kind(kind, kPartitionStats)) {
     if (!allows_partition_stats(table->config())) {
       fail(ErrorKind::unsupported, "partition_stats needs a partitioned table of version 8 or 9");
     }
-    table = build_index(table, kColumnStats);
+    table = build_index(lock, table, kColumnStats);
   }
   if (is_kind(kind, kFiles)) {
     create_metadata_table(*table);
   } else {
-    table = build_index(table, kFiles);
+    table = build_index(lock, table, kFiles);
   }
   const std::optional<Definition> definition = Builder(table, kind).run();
   TableConfig config = table->config();
+  lock.confirm_held();
   if (definition) write_definition(*table, config, kind.name, definition);
   std::set<std::string> names = index_names(config);
   if (is_kind(kind, kFiles)) names.clear();
   names.insert(kind.name);
-  return with_names(*table, std::move(config), names);
+  return with_names(lock, *table, std::move(config), names);
 }
 
-TablePtr remove_index(const TableState& table, const std::string& name) {
+TablePtr remove_index(const TableLock& lock, const TableState& table, const std::string& name) {
   TableConfig config = table.config();
   std::set<std::string> names = index_names(config);
   if (name == kFiles.name) {
     config.properties.erase(kUnfinishedIndexesKey);
     config.properties.erase(kDefinitionsKey);
-    const TablePtr now = with_names(table, std::move(config), {});
+    const TablePtr now = with_names(lock, table, std::move(config), {});
     remove_metadata_table(table);
     return now;
   }
@@ -331,27 +336,27 @@ TablePtr remove_index(const TableState& table, const std::string& name) {
     if (is_kind(*kind, kRecordIndex)) config.properties.erase(kNewRecordIndexOption);
   }
   names.erase(name);
-  const TablePtr now = with_names(table, config, names);
+  const TablePtr now = with_names(lock, table, config, names);
   write_definition(table, config, name, std::nullopt);
   remove_directory(table.store(), join_path(metadata_location(table), name));
   return now;
 }
 
-TablePtr follow_options(TablePtr table, const Properties* before) {
+TablePtr follow_options(const TableLock& lock, TablePtr table, const Properties* before) {
   const Properties options = table->config().properties;
   const auto has_changed = [&](const IndexKind& kind) {
     return before == nullptr || option_of(*before, kind) != option_of(options, kind);
   };
   if (option_of(options, kFiles) == false) {
     if (!has_changed(kFiles)) return table;
-    if (!index_names(table->config()).empty()) return remove_index(*table, kFiles.name);
+    if (!index_names(table->config()).empty()) return remove_index(lock, *table, kFiles.name);
     remove_metadata_table(*table);
     return table;
   }
   for (const IndexKind& kind : std::views::reverse(kIndexKinds)) {
     if (has_changed(kind) && option_of(options, kind) == false &&
         has_index(table->config(), kind)) {
-      table = remove_index(*table, kind.name);
+      table = remove_index(lock, *table, kind.name);
     }
   }
   const bool starts = before == nullptr || (has_changed(kFiles) && option_of(options, kFiles) &&
@@ -361,7 +366,7 @@ TablePtr follow_options(TablePtr table, const Properties* before) {
     // Hudi passes over this option too where it cannot apply.
     if (is_kind(kind, kPartitionStats) && !allows_partition_stats(table->config())) continue;
     if ((starts || has_changed(kind)) && option_of(options, kind).value_or(starts && is_usual)) {
-      table = build_index(table, kind);
+      table = build_index(lock, table, kind);
     }
   }
   return table;

@@ -87,7 +87,7 @@ MetadataTable create_index(const TableState& table, const Properties& arguments)
   if (name == kColumnStats.name && !columns.empty()) {
     config.properties[kStatsColumnsKey] = join(columns, ",");
   }
-  build_index(TableState::load_as(table.directory(), std::move(config)), kind);
+  build_index(lock, TableState::load_as(table.directory(), std::move(config)), kind);
   return message(formatted("created the index {}", name));
 }
 
@@ -109,8 +109,7 @@ MetadataTable drop_index(const TableState& table, const Properties& arguments) {
     fail(ErrorKind::invalid, "files goes only with the whole metadata table; set {} to false",
          kFiles.option);
   }
-  lock.confirm_held();
-  remove_index(*now, *found);
+  remove_index(lock, *now, *found);
   return message(formatted("dropped the index {}", name));
 }
 

@@ -124,7 +124,7 @@ bool is_compaction_due(const TableState& table) {
   return std::ssize(uncompacted(*meta)) + 1 >= interval;
 }
 
-void compact(const TableState& table) {
+void compact(const TableLock& lock, const TableState& table) {
   if (!has_index(table.config(), kFiles)) return;
   const TablePtr meta = load_recovered(table);
   const std::string time = compaction_time(table, *meta);
@@ -148,6 +148,7 @@ void compact(const TableState& table) {
         merges[i].reader.reset();
       },
       table.runtime().threads.get());
+  lock.confirm_held();
   commit.complete("COMPACT", std::move(stats));
 
   Removals removals(table.store());

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "hudi/timeline.h"
+#include "hudi/table_lock.h"
 
 // The metadata table's own services. Hudi reads a log of it only while that log's instant is in an
 // active timeline, so neither timeline may be archived past its last compaction.
@@ -13,8 +13,8 @@ namespace limno::hudi::metadata {
 bool is_compaction_due(const TableState& table);
 
 // Merges each file group's logs into a base file, and deletes what the compaction before had
-// superseded. It does nothing while a pending write is in the way. The caller holds the lock.
-void compact(const TableState& table);
+// superseded. It does nothing while a pending write is in the way.
+void compact(const TableLock& lock, const TableState& table);
 
 // The first of the table's instants that must stay active until the next compaction; empty if none.
 std::string first_uncompacted(const TableState& table);
