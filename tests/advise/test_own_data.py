@@ -48,7 +48,9 @@ def test_a_tables_history_is_its_workload_and_is_replayed(limno, advise, kind):
     for name in ("iceberg", "delta", "hudi"):
         assert results(advice)[name, MOR]["write_bytes"] < results(advice)[name, COW]["write_bytes"]
 
-    limno.sql(f"{advice['recommendation']['create_table']}; {advice['recommendation']['copy_rows']}")
+    limno.sql(
+        f"{advice['recommendation']['create_table']}; {advice['recommendation']['copy_rows']}"
+    )
     assert limno.rows("FROM t_new ORDER BY id") == limno.rows("FROM t ORDER BY id")
 
 

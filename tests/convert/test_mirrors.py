@@ -160,7 +160,10 @@ def test_iceberg_columns_that_were_renamed_swapped_and_added_again(limno, mirror
         ALTER TABLE {t} RENAME COLUMN x TO b;
         INSERT INTO {t} VALUES (2, 11, 21, 31)""")
     assert ("rewrote" in convert(table, mirror)) == (mirror == "hudi")
-    assert mirrored_rows(table, mirror, "id a b c".split()) == [(1, 20, 10, None), (2, 21, 11, 31)]
+    assert mirrored_rows(table, mirror, ["id", "a", "b", "c"]) == [
+        (1, 20, 10, None),
+        (2, 21, 11, 31),
+    ]
 
 
 def test_delta_columns_that_are_mapped_renamed_and_widened(limno):

@@ -1,6 +1,5 @@
 """Directories of Parquet files as the owner."""
 
-import os
 from datetime import date
 
 import pyarrow as pa
@@ -86,7 +85,7 @@ def test_files_whose_columns_differ(limno, path, mirror):
 def test_a_linked_directory_is_read(limno, path, tmp_path):
     write(path / "zone=a/f.parquet", id=[1])
     write(tmp_path / "elsewhere/f.parquet", id=[2])
-    os.symlink(tmp_path / "elsewhere", path / "zone=b")
+    (path / "zone=b").symlink_to(tmp_path / "elsewhere")
     convert(limno, path, "iceberg")
     assert tuples(read(path, "iceberg"), ["id", "zone"]) == [(1, "a"), (2, "b")]
 
