@@ -2,6 +2,7 @@
 
 export LIMNO_TOOLS ?= $(HOME)/.cache/limno-dev
 JOBS ?= $(shell nproc)
+SECONDS ?= 120
 # The folders of tests/jvm. Each has a JVM of its own: their jars clash.
 FORMATS ?= iceberg delta hudi streams catalogs server scaleout
 
@@ -29,7 +30,7 @@ LIMNO_BIN=$(1)/bin/limno $(PYTEST) --numprocesses $(JOBS) --dist loadscope $(2)
 endef
 
 .NOTPARALLEL:
-.PHONY: limno python package demo test test-install test-services test-jvm sanitize lint format bench clean help
+.PHONY: limno python package demo test test-install test-services test-jvm faults soak fuzz races sanitize lint format bench clean help
 
 limno: tools-duckdb ## Build build/bin/limno and build/lib/liblimno.so (the default)
 	$(call compile,release,build,limno limno_library)
@@ -60,9 +61,21 @@ test-jvm: limno python tools-spark tools-trino tools-postgres tools-streams ## T
 	    $(PYTEST) tests/jvm/$$format || exit; \
 	done
 
+faults: limno tools-python ## Try every fault of every kind of change, on a disk and in MinIO
+	$(call compile,release,build,faulty_disk)
+	LIMNO_FAULTS=all $(PYTEST) --numprocesses $(JOBS) tests/faults tests/services/test_bucket_faults.py
+
+soak: limno tools-python ## Kill writers and upkeep at random, for SECONDS on each of six tables
+	LIMNO_SOAK_SECONDS=$(SECONDS) $(PYTEST) -rP tests/soak tests/services/test_bucket_soak.py
+
+fuzz: limno tools-python ## Run libFuzzer with AddressSanitizer and UBSan, for SECONDS on each parser
+	$(call compile,release,build,fuzz)
+	$(call compile,fuzz,build/fuzz,fuzz)
+	LIMNO_FUZZ_SECONDS=$(SECONDS) $(PYTEST) --numprocesses $(JOBS) tests/fuzz
+
 sanitize: tools-duckdb tools-python ## The same as test, with AddressSanitizer and UBSan
 	$(call compile,sanitize,build/sanitize,all)
-	$(call run_tests,build/sanitize,--ignore tests/python)
+	$(call run_tests,build/sanitize,--ignore tests/python --ignore tests/faults)
 
 lint: tools-duckdb tools-python ## Check formatting, types and clang-tidy's findings
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)

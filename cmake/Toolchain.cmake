@@ -9,6 +9,13 @@ set(LIMNO_ENV ${LIMNO_TOOLS}/env)
 
 cmake_host_system_information(RESULT processor QUERY OS_PLATFORM)
 set(CMAKE_CXX_COMPILER ${LIMNO_ENV}/bin/${processor}-conda-linux-gnu-g++)
+if(LIMNO_CLANG)
+  set(target ${processor}-conda-linux-gnu)
+  set(CMAKE_CXX_COMPILER ${LIMNO_ENV}/bin/clang)
+  set(CMAKE_CXX_FLAGS_INIT
+    "--driver-mode=g++ --no-default-config --target=${target} --sysroot=${LIMNO_ENV}/${target}/sysroot")
+  set(CMAKE_TRY_COMPILE_PLATFORM_VARIABLES LIMNO_CLANG)
+endif()
 set(CMAKE_MAKE_PROGRAM ${LIMNO_ENV}/bin/ninja CACHE FILEPATH "")
 set(CMAKE_PREFIX_PATH ${LIMNO_ENV})
 set(CMAKE_BUILD_RPATH ${LIMNO_ENV}/lib)

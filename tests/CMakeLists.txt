@@ -30,3 +30,22 @@ endforeach()
 
 # The SQL scripts read results as DuckDB gives them.
 target_link_libraries(sql_test PRIVATE limno_duckdb)
+
+add_library(faulty_disk MODULE faults/faulty_disk.cc)
+set_target_properties(faulty_disk PROPERTIES
+  PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
+add_executable(fuzz fuzz/targets.cc)
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES fuzzer)
+  # The few files that it needs of the upper layers take far less time than those layers do.
+  file(GLOB parsers ${PROJECT_SOURCE_DIR}/src/sql/dialect/*.cc
+    ${PROJECT_SOURCE_DIR}/src/sql/table_reference.cc ${PROJECT_SOURCE_DIR}/src/server/view_metadata.cc
+    ${PROJECT_SOURCE_DIR}/src/server/metadata_rules.cc)
+  target_sources(fuzz PRIVATE ${parsers})
+  target_include_directories(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(fuzz PRIVATE limno_ingest)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  target_sources(fuzz PRIVATE fuzz/replay.cc)
+  target_link_libraries(fuzz PRIVATE limno_sql limno_server)
+endif()

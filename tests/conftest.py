@@ -2,6 +2,7 @@ import signal
 
 # Before PyArrow, which would load the system's C++ library; SQLite needs the environment's.
 import sqlite3  # noqa: F401
+from collections import Counter
 
 import pytest
 
@@ -25,3 +26,14 @@ def make_limno(tmp_path_factory):
 def limno(make_limno):
     """The command, with an empty warehouse and cache of its own."""
     return make_limno()
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Adds up what the tests of faults have counted."""
+    counts = Counter()
+    for outcome in ("passed", "failed"):
+        for report in terminalreporter.stats.get(outcome, []):
+            counts.update(dict(report.user_properties).get("faults", {}))
+    if counts:
+        listed = ", ".join(f"{fault} {count:,}" for fault, count in sorted(counts.items()))
+        terminalreporter.write_line(f"faults: {listed}")

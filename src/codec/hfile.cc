@@ -242,6 +242,8 @@ void HFileReader::read_index(std::string_view root, uint64_t count, uint64_t lev
       for (uint64_t start = ends.big_endian(4); !ends.empty();) {
         const uint64_t end = ends.big_endian(4);
         const ByteRange range = take_range(block);
+        block.require(std::ssize(index_) < range_.length / kHeaderBytes,
+                      "its index has more entries than it has blocks");
         index_.push_back({range, std::string(block.key(end - std::exchange(start, end) - 12))});
       }
     }

@@ -14,6 +14,7 @@
 #include "delta/struct_stats.h"
 #include "model/arrow_types.h"
 #include "storage/directories.h"
+#include "storage/drafts.h"
 
 namespace limno::delta {
 namespace {
@@ -141,9 +142,8 @@ class CheckpointWriter {
     const std::string& location = version_.table.location;
     // No reader may see it unfinished, so it is made under a hidden name, or outside the bucket.
     const std::string draft =
-        join_path(is_local(location) ? log_directory(location)
-                                     : version_.table.runtime->temp_directory.native(),
-                  "." + random_uuid() + ".tmp");
+        new_draft_path(is_local(location) ? log_directory(location)
+                                          : version_.table.runtime->temp_directory.native());
     ObjectStore& drafts = is_local(location) ? store_ : *local_store();
     std::string bytes;
     try {

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kGzipWindowBits = MAX_WBITS + 16;
 // Far above any real metadata, and within zlib's 32-bit counts.
-constexpr size_t kMaxBytes = size_t{1} << 30;
+constexpr size_t kMaxBytes = size_t{512} << 20;
 
 using StreamEnd = std::unique_ptr<z_stream, int (*)(z_stream*)>;
 
@@ -26,7 +26,7 @@ z_stream stream_over(std::string_view bytes) {
 bool drain(z_stream& stream, int (*step)(z_stream*, int), int flush, std::string& output) {
   std::array<char, size_t{64} << 10> buffer;
   int status = Z_OK;
-  while (status == Z_OK && output.size() <= kMaxBytes) {
+  while (status == Z_OK && output.size() + buffer.size() <= kMaxBytes) {
     stream.next_out = reinterpret_cast<Bytef*>(buffer.data());
     stream.avail_out = buffer.size();
     status = step(&stream, flush);
@@ -60,7 +60,9 @@ std::string gunzip(std::string_view bytes, std::string_view source) {
   std::string output;
   if (bytes.size() > kMaxBytes || inflateInit2(&stream, kGzipWindowBits) != Z_OK ||
       !drain(stream, inflate, Z_NO_FLUSH, output)) {
-    fail(ErrorKind::corrupt, "{}: the gzip data is damaged, cut short or too large", source);
+    fail(ErrorKind::corrupt,
+         "{}: the gzip data is damaged, cut short, or over {} MiB once decompressed", source,
+         kMaxBytes >> 20);
   }
   return output;
 }

@@ -11,6 +11,7 @@
 #include "maintain/figures.h"
 #include "maintain/sweeping_store.h"
 #include "model/mirror_files.h"
+#include "storage/drafts.h"
 
 namespace limno {
 namespace {
@@ -98,7 +99,7 @@ class Sweep {
     int64_t orphans = 0;
     list(remover_.area().root(), [&](const ObjectInfo& file, const std::string& relative) {
       check_not_of_another_table(relative);
-      if (upkeep_->is_hidden(relative)) return;
+      if (is_hidden(relative)) return;
       if (search.on_doubt == OrphanSearch::OnDoubt::fail && remover_.is_in_doubt(file.path)) {
         fail(
             ErrorKind::invalid,
@@ -114,7 +115,7 @@ class Sweep {
 
     Progress progress(runtime_, orphans);
     list(directory, [&](const ObjectInfo& file, const std::string& relative) {
-      if (file.modified_millis >= older_than || upkeep_->is_hidden(relative)) return;
+      if (file.modified_millis >= older_than || is_hidden(relative)) return;
       const int64_t before = remover_.removed().files;
       remover_.remove(file.path, StoredKind::other);
       progress.advance(remover_.removed().files - before);
@@ -124,6 +125,10 @@ class Sweep {
   }
 
  private:
+  bool is_hidden(const std::string& relative) const {
+    return upkeep_->is_hidden(relative) && !is_draft(relative);
+  }
+
   void list(const std::string& directory,
             const std::function<void(const ObjectInfo&, const std::string&)>& visit) {
     const size_t prefix = join_path(remover_.area().root(), "").size();

@@ -13,9 +13,9 @@
 #include <thread>
 
 #include "base/error.h"
-#include "base/ids.h"
 #include "base/time.h"
 #include "storage/directories.h"
+#include "storage/drafts.h"
 #include "storage/path.h"
 
 namespace limno {
@@ -112,7 +112,7 @@ std::unique_ptr<FileLock> FileLock::try_acquire(const std::string& path, int64_t
   // The file gets its name only once it is locked and says whose it is.
   const std::string directory(parent_of(native));
   make_directory(directory);
-  const std::string draft = join_path(directory, "." + random_uuid() + ".tmp");
+  const std::string draft = new_draft_path(directory);
   auto impl = std::make_unique<Impl>(native, draft);
   if (impl->file.fd() < 0) fail_on(path);
   const std::string text = impl->file.try_lock() ? owner_text() : "limno-lock 1\n";

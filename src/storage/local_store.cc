@@ -8,7 +8,7 @@
 #include <system_error>
 
 #include "base/error.h"
-#include "base/ids.h"
+#include "storage/drafts.h"
 #include "storage/object_store.h"
 #include "storage/path.h"
 
@@ -160,7 +160,7 @@ class LocalOutput final : public OutputFile {
 class Draft {
  public:
   Draft(const std::string& destination, std::string_view bytes)
-      : path_(join_path(directory_of(destination), "." + random_uuid() + ".tmp")), file_(path_) {
+      : path_(new_draft_path(directory_of(destination))), file_(path_) {
     file_.write(bytes);
     file_.sync();
   }

@@ -1,0 +1,113 @@
+"""Each kind of change meets each kind of fault at its system calls on a local disk.
+
+A few faults of each change are picked by LIMNO_SEED. `make faults` tries them all.
+"""
+
+import itertools
+import os
+import random
+
+import pytest
+
+from support.faulty_disk import (
+    FAIL_AFTER,
+    FAIL_BEFORE,
+    NO_SPACE,
+    PROCEED,
+    WRITE_HALF,
+    Disk,
+    image_of,
+    restore,
+    run_on_faulty_disk,
+)
+from support.operations import CASES, Subject, litter
+from support.trials import SEED, try_some
+
+# Orphan removal leaves the files of the last few seconds, whatever it is told.
+AGE_SECONDS = 10
+# A lock's few bytes are written whole or not at all.
+LEAST_TORN_BYTES = 64
+
+
+class Recording:
+    """One run's calls, and each state of the files that a sudden end could have left."""
+
+    def __init__(self, subject):
+        self.calls = []
+        self.images = {}
+        self._chance = random.Random(SEED)
+        self._is_torn = False
+        with Disk(subject.limno.warehouse) as self._disk:
+            status, message = run_on_faulty_disk(subject.limno, subject.arguments, self._decide)
+            assert status == 0, message
+            self.confirmed = self._cut_power()
+
+    def _cut_power(self):
+        """With none of what was not synced, and with a random half."""
+        return [
+            self._disk.image(lambda: False),
+            self._disk.image(lambda: self._chance.random() < 0.5),
+        ]
+
+    def _decide(self, call):
+        if call.changes_files:
+            fault = "torn file" if self._is_torn else "crash"
+            self.images.setdefault(self._disk.image(), (fault, call))
+        if call.name == "sync":
+            for image in self._cut_power():
+                self.images.setdefault(image, ("power cut", call))
+            self._disk.sync(call.path)
+        if self._is_torn:
+            self._is_torn = False
+            return PROCEED
+        self.calls.append(call)
+        self._is_torn = call.name == "write" and call.size >= LEAST_TORN_BYTES
+        return WRITE_HALF if self._is_torn else PROCEED
+
+
+def failing_at(point, verdict):
+    numbers = itertools.count()
+
+    def decide(call):
+        number = next(numbers)
+        is_hit = number >= point and call.needs_space if verdict == NO_SPACE else number == point
+        return verdict if is_hit else PROCEED
+
+    return decide
+
+
+@pytest.mark.parametrize(("name", "kind"), CASES)
+def test_a_table_survives(limno, name, kind, record_property):
+    root = limno.warehouse
+    # Iceberg commits in one way through a catalog, and in another by path.
+    subject = Subject(limno, name, kind, str(root / "by_path") if kind == "iceberg3" else None)
+    first = image_of(root)
+    subject.learn()
+    restore(root, first, AGE_SECONDS)
+    recording = Recording(subject)
+    assert any(call.name == "sync" for call in recording.calls) or subject.old == subject.new
+
+    def check(image, status=None, message=""):
+        restore(root, image, AGE_SECONDS)
+        subject.check_recovery(status, message)
+        left = [e.path for e in image if e.content is not None and (root / e.path).exists()]
+        metadata = max(root.rglob("*.metadata.json"), key=os.path.getmtime, default=None)
+        # Until a table is in its catalog, its directory is nobody's to clear.
+        assert subject.is_created or litter(left, metadata.read_text() if metadata else "") == []
+
+    def fail(point, verdict):
+        restore(root, first, AGE_SECONDS)
+        status, message = run_on_faulty_disk(limno, subject.arguments, failing_at(point, verdict))
+        image = image_of(root)
+        if status != 1 or image != first:
+            check(image, status, message)
+
+    trials = [(fault, call, check, image) for image, (fault, call) in recording.images.items()]
+    trials += [("power cut", "the end", check, image, 0) for image in recording.confirmed]
+    for point, call in enumerate(recording.calls):
+        trials.append(("error before", call, fail, point, FAIL_BEFORE))
+        if call.changes_files:
+            trials.append(("error after", call, fail, point, FAIL_AFTER))
+        if call.needs_space:
+            trials.append(("full disk", call, fail, point, NO_SPACE))
+    try_some(trials, f"{name} {kind}", record_property)

@@ -1,0 +1,88 @@
+"""Each kind of change meets each kind of fault at its requests to a bucket.
+
+A few faults of each change are picked by LIMNO_SEED. `make faults` tries them all.
+"""
+
+import itertools
+import threading
+
+import pytest
+
+from support.buckets import open_lake
+from support.operations import Subject, litter
+from support.proxy import Reply, forward_all
+from support.trials import try_some
+
+DENIED = Reply(403, b"<Error><Code>AccessDenied</Code></Error>")
+# The others make the same kinds of request as one of these.
+CHANGES = ["create", "merge", "ingest", "compact", "expire"]
+
+
+def refuse_one(point):
+    return lambda number, request, forward: DENIED if number == point else forward(request)
+
+
+def lose_one_reply(point):
+    def rule(number, request, forward):
+        reply = forward(request)
+        return None if number == point else reply
+
+    return rule
+
+
+def cut_off_after(point):
+    """The bucket is left as a crash would leave it, and the writer hears no more."""
+
+    def rule(number, request, forward):
+        if number > point:
+            return DENIED
+        return lose_one_reply(point)(number, request, forward)
+
+    return rule
+
+
+@pytest.mark.parametrize("kind", ["iceberg", "delta_vectors", "hudi9"])
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_table_survives(minio, limno, name, kind, record_property):
+    with open_lake(minio, limno) as lake:
+        subject = Subject(limno, name, kind, lake.path)
+        first = {url: lake.read(url) for url in lake.files()}
+
+        def restore():
+            for url in set(lake.files()) - set(first):
+                minio.client().delete_object(Bucket=lake.url[5:], Key=url[len(lake.url) + 1 :])
+            for url, content in first.items():
+                lake.write(url, content)
+
+        def run(rule):
+            restore()
+            numbers, turns = itertools.count(), threading.Lock()
+
+            def in_turn(request, forward):
+                with turns:
+                    return rule(next(numbers), request, forward)
+
+            lake.proxy.requests.clear()
+            lake.proxy.rule = in_turn
+            done = limno.run(*subject.arguments, status=None)
+            lake.proxy.rule = forward_all
+            return done
+
+        def fail(rule):
+            done = run(rule)
+            left = set(lake.files())
+            subject.check_recovery(done.returncode, done.stderr)
+            # A Hudi write that could not clean up has its files until its heartbeat is old.
+            is_pending = any("/.heartbeat/" in url for url in left)
+            assert is_pending or litter(left & set(lake.files())) == []
+
+        subject.learn()
+        assert run(refuse_one(None)).returncode == 0
+        trials = []
+        for point, request in enumerate(lake.proxy.requests):
+            place = f"{request.method} {request.target}"
+            trials.append(("refused request", place, fail, refuse_one(point)))
+            if request.method not in ("GET", "HEAD"):
+                trials.append(("lost reply", place, fail, lose_one_reply(point)))
+                trials.append(("cut off", place, fail, cut_off_after(point)))
+        try_some(trials, f"{name} {kind}", record_property)

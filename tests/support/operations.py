@@ -1,0 +1,161 @@
+"""One of each kind of change to a table, and the check that a table has survived its failure."""
+
+import re
+from dataclasses import dataclass
+
+from support.command import Limno, by_path, parse_results
+from support.upkeep import EXPIRE, MANIFESTS, USING, VACUUM_ALL
+
+# These hide rows with masks or logs, and the others rewrite their files.
+KINDS = ["iceberg", "iceberg3", "delta_vectors", "hudi9"]
+COPYING = ["delta", "hudi"]
+
+FIRST_ROWS = "SELECT i::INT AS id, 0 AS n, 'z' || i % 2 AS zone FROM range(40) r(i)"
+HISTORY = """
+    INSERT INTO {t} VALUES (40, 0, 'z0');
+    UPDATE {t} SET n = 1 WHERE id IN (1, 2);
+    DELETE FROM {t} WHERE id = 3"""
+CHANGES = "op,id,n,zone\nu,4,7,z0\nd,5,,z1\nu,50,7,z2\nu,4,8,z0\n"
+INGEST = ("ingest", "{t}", "changes.csv", "--key", "id", "--op-column", "op", "--batch-rows", "2")
+
+
+@dataclass(frozen=True)
+class Operation:
+    command: str | tuple  # SQL, or the command's arguments
+    kinds: tuple = tuple(KINDS)
+    before: tuple = ()  # more commands that prepare the table
+    commits_midway: bool = False
+
+
+def only(*prefixes):
+    return tuple(kind for kind in KINDS if kind.startswith(prefixes))
+
+
+ALL = (*KINDS, *COPYING)
+EQUALITY = (*INGEST, "--deletes", "equality")
+RECORD_INDEX = "CREATE INDEX record_index ON {t} (id)"
+MERGE = """MERGE INTO {t} AS t USING (VALUES (4), (5), (60)) AS s (id) ON t.id = s.id
+    WHEN MATCHED AND s.id = 5 THEN DELETE WHEN MATCHED THEN UPDATE SET n = n + 1
+    WHEN NOT MATCHED THEN INSERT VALUES (s.id, 0, 'z2')"""
+OPERATIONS = {
+    "create": Operation("CREATE TABLE {t} USING {using} PARTITIONED BY (zone) AS " + FIRST_ROWS),
+    "replace": Operation("CREATE OR REPLACE TABLE {t} USING {using} AS SELECT 1 id, 9 n, 'r' zone"),
+    "insert": Operation("INSERT INTO {t} VALUES (41, 0, 'z1'), (42, 0, 'z2')"),
+    "overwrite": Operation("INSERT OVERWRITE {t} VALUES (1, 9, 'z1'), (43, 9, 'z2')"),
+    "update": Operation("UPDATE {t} SET n = n + 1 WHERE id = 4"),
+    "delete": Operation("DELETE FROM {t} WHERE id = 4"),
+    "merge": Operation(MERGE, ALL),
+    "merge_by_index": Operation(MERGE, only("hudi"), (RECORD_INDEX,)),
+    "alter": Operation("ALTER TABLE {t} ADD COLUMN more INT"),
+    "restore": Operation("RESTORE TABLE {t} TO VERSION AS OF {first}"),
+    "ingest": Operation(INGEST, commits_midway=True),
+    "ingest_equality": Operation(EQUALITY, only("iceberg"), commits_midway=True),
+    "compact": Operation("OPTIMIZE {t} FULL"),
+    "z_order": Operation("OPTIMIZE {t} ZORDER BY (id, n)"),
+    "convert_deletes": Operation(
+        "CALL system.convert_equality_deletes('{name}')", only("iceberg"), (EQUALITY,)
+    ),
+    "rewrite_manifests": Operation(MANIFESTS.replace("{t}", "{name}")),
+    "expire": Operation(EXPIRE.replace("{t}", "{name}"), ALL, ("OPTIMIZE {t} FULL",)),
+    "vacuum": Operation(VACUUM_ALL, before=("OPTIMIZE {t} FULL",)),
+    "create_index": Operation(RECORD_INDEX.replace("INDEX", "INDEX IF NOT EXISTS"), only("hudi")),
+}
+CASES = [(name, kind) for name, operation in OPERATIONS.items() for kind in operation.kinds]
+
+# What a table keeps however often it is overwritten and vacuumed.
+RECORDS = re.compile(
+    r"""(^|/)(catalog\.db|metadata/(v\d+\.metadata\.json|version-hint\.text)
+      |_delta_log/(\d{20}\.(json|crc|checkpoint\.parquet)|_last_checkpoint)
+      |\.hoodie_partition_metadata
+      |\.hoodie/(metadata/(\.hoodie/)?)?(?!\.temp/[^.]|\.heartbeat/|(.*/)?lock$|.*\.tmp$).*)$""",
+    re.VERBOSE,
+)
+
+
+def using_of(kind):
+    """A Hudi writer that cannot end its lock in a bucket leaves it to run out."""
+    short_lock = ", 'hoodie.write.lock.storage.validity.timeout.secs' = '10')"
+    return USING[kind][:-1] + short_lock if kind.startswith("hudi") else USING[kind]
+
+
+class Subject:
+    """A table that is ready for an operation: `db.t`, or else the one at `path`."""
+
+    def __init__(self, limno: Limno, name, kind, path=None):
+        self.limno = limno
+        self.operation = OPERATIONS[name]
+        self.is_created = name == "create"
+        using = re.match("[a-z]+", kind)[0]
+        self.table = by_path(path, using) if path else "db.t"
+        self._words = {
+            "t": self.table,
+            "name": path or self.table,
+            "using": using_of(kind),
+            "first": 1,
+        }
+        (limno.directory / "changes.csv").write_text(CHANGES)
+        limno.sql("CREATE NAMESPACE db")
+        if not self.is_created:
+            for command in (f"{OPERATIONS['create'].command}; {HISTORY}", *self.operation.before):
+                limno.run(*self.spelled(command))
+        if name == "restore" and using == "hudi":
+            self._words["first"] = min(limno.rows(f"DESCRIBE HISTORY {self.table}"))[0]
+
+    def spelled(self, command):
+        if isinstance(command, str):
+            return ["sql", "-c", command.format(**self._words)]
+        return [self._words["name"] if word == "{t}" else word for word in command]
+
+    @property
+    def arguments(self):
+        return self.spelled(self.operation.command)
+
+    def rows(self):
+        """None if the table is yet to be created."""
+        query = f"FROM {self.table} ORDER BY id"
+        done = self.limno.run("sql", "--format", "json", "-c", query, status=None)
+        if self.is_created and re.search("does not exist|no .*table", done.stderr):
+            return None
+        assert done.returncode == 0, done.stderr
+        return parse_results(done.stdout)[0]
+
+    def learn(self):
+        """Runs the operation with no fault, to see what it may leave."""
+        self.old = self.rows()
+        self.limno.run(*self.arguments)
+        self.new = self.rows()
+        self.midway = []
+        if self.operation.commits_midway:
+            kept = (row for row in self.old if row["id"] != 5)
+            self.midway = [[row | {"n": 7} if row["id"] == 4 else row for row in kept]]
+
+    def check_recovery(self, status=None, message=""):
+        """After the operation has ended with `status`, or was killed. The table is at a version
+        that it should be, takes further writes, and is then emptied of all that came before."""
+        rows = self.rows()
+        assert status in (None, 0, 1), message
+        if status == 0:
+            assert rows == self.new, "a confirmed commit is lost"
+        elif "nothing was committed" in message:
+            assert rows in (self.old, *self.midway), f"something was committed: {message}"
+        else:
+            assert rows in (self.old, *self.midway, self.new), message
+
+        script = """FROM {t} ORDER BY id;
+            INSERT INTO {t} (id, n, zone) VALUES (99, 0, 'z0'); SELECT count(*) AS n FROM {t};
+            INSERT OVERWRITE {t} SELECT * FROM {t} WHERE id = 99;"""
+        script += VACUUM_ALL + "SELECT id FROM {t}"
+        if rows != self.new or self.old == self.new or self.operation.commits_midway:
+            self.limno.run(*self.arguments)
+        whole, count, *_, last = self.limno.sql(script.format(**self._words))
+        assert (whole, count, last) == (self.new, [{"n": len(self.new) + 1}], [{"id": 99}])
+
+
+def litter(paths, iceberg_metadata=""):
+    """Those of the files from before check_recovery() that should not have outlasted it."""
+    return [
+        path
+        for path in paths
+        if not RECORDS.search(path)
+        and not (path.endswith(".metadata.json") and path.rpartition("/")[2] in iceberg_metadata)
+    ]
