@@ -13,7 +13,7 @@ namespace limno::avro {
 namespace {
 
 // Writers aim at 64 KiB. The limit keeps a damaged block from claiming all memory.
-constexpr size_t kMaxBlockBytes = size_t{1} << 30;
+constexpr size_t kMaxBlockBytes = size_t{256} << 20;
 constexpr size_t kChecksumBytes = 4;
 
 [[noreturn]] void damaged(std::string_view source) {
@@ -46,7 +46,10 @@ std::string decompress_stream(const std::shared_ptr<arrow::util::Decompressor>& 
   size_t written = 0;
   while (!stream->IsFinished()) {
     if (written == records.size()) {
-      if (written == kMaxBlockBytes) damaged(source);
+      if (written == kMaxBlockBytes) {
+        fail(ErrorKind::corrupt, "{} has a block that decompresses to more than {} MiB", source,
+             kMaxBlockBytes >> 20);
+      }
       records.resize(std::min(written * 2, kMaxBlockBytes));
     }
     const auto step = stream->Decompress(std::ssize(block), input(block),
