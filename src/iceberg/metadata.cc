@@ -104,11 +104,6 @@ const Schema* TableMetadata::newest_schema_with(FieldId id) const {
   return newest ? &newest->schema : nullptr;
 }
 
-const Field* TableMetadata::find_field(FieldId id) const {
-  const Schema* holder = newest_schema_with(id);
-  return holder ? holder->find(id) : nullptr;
-}
-
 std::map<std::string, FieldId, std::less<>> ids_by_full_name(const Schema& schema) {
   std::map<std::string, FieldId, std::less<>> ids;
   index_names(schema.fields, "", ids);

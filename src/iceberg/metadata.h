@@ -114,8 +114,6 @@ struct TableMetadata {
 
   // The current schema if it has the field, or else the newest that does. Null if none does.
   const Schema* newest_schema_with(FieldId id) const;
-  // The field as newest_schema_with() has it: it may have been dropped since.
-  const Field* find_field(FieldId id) const;
 
   bool operator==(const TableMetadata&) const = default;
 };

@@ -225,10 +225,6 @@ std::string metadata_to_json(const TableMetadata& metadata) {
   return dump_json(json);
 }
 
-std::vector<PartitionField> parse_partition_fields(std::string_view json, std::string_view source) {
-  return concerning(source, [&] { return read_partition_fields(parse_json(json)); });
-}
-
 std::string partition_fields_to_json(const PartitionSpec& spec) {
   return dump_json(write_spec(spec)["fields"]);
 }

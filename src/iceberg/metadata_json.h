@@ -20,7 +20,6 @@ std::string metadata_to_json(const TableMetadata& metadata);
 // As the header of a manifest has them under "schema" and "partition-spec".
 SchemaVersion parse_schema(std::string_view json, std::string_view source);
 std::string schema_to_json(const Schema& schema, int32_t schema_id);
-std::vector<PartitionField> parse_partition_fields(std::string_view json, std::string_view source);
 std::string partition_fields_to_json(const PartitionSpec& spec);
 
 }  // namespace limno::iceberg

@@ -336,11 +336,6 @@ Batch to_batch(DataChunk& chunk, std::span<const Field> fields) {
                                   std::move(columns));
 }
 
-void to_vector(const arrow::Array& array, int64_t first, size_t count, const Type& type,
-               Vector& out) {
-  Importer(*array.data(), first, count, type, out).run();
-}
-
 size_t to_chunk(const arrow::RecordBatch& batch, int64_t first, std::span<const Field> fields,
                 DataChunk& out) {
   out.Reset();

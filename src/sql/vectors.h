@@ -21,9 +21,6 @@ namespace limno::sql {
 std::shared_ptr<arrow::Array> to_array(duckdb::Vector& vector, size_t count, const Field& field);
 Batch to_batch(duckdb::DataChunk& chunk, std::span<const Field> fields);
 
-// Copies rows [first, first + count) into a fresh flat vector with room for them.
-void to_vector(const arrow::Array& array, int64_t first, size_t count, const Type& type,
-               duckdb::Vector& out);
 // Resets `out` and fills it from row `first` on, as far as it holds. Returns how many it took.
 size_t to_chunk(const arrow::RecordBatch& batch, int64_t first, std::span<const Field> fields,
                 duckdb::DataChunk& out);

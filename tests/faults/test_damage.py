@@ -9,6 +9,7 @@ import pytest
 
 from support.command import BINARY, TIMEOUT_SECONDS, parse_results
 from support.full_tables import KINDS, create_full_table
+from support.plain_files import with_one_block
 from support.trials import SEED, try_some
 
 # Writable memory of every kind, threads' stacks included.
@@ -67,18 +68,19 @@ def test_damage_is_named_or_harmless(limno, kind, record_property):
 
 
 @pytest.mark.parametrize(
-    ("content", "reason"),
+    ("pattern", "change", "reason"),
     [
-        (lambda: b'{"a":' * 100_000 + b"1" + b"}" * 100_000, "nested"),
-        (lambda: gzip.compress(bytes(600 << 20), 1), "decompress"),
+        ("*.metadata.json", lambda _: b'{"a":' * 100_000 + b"1" + b"}" * 100_000, "nested"),
+        ("*.metadata.json", lambda _: gzip.compress(bytes(600 << 20), 1), "decompress"),
+        ("snap-*.avro", lambda old: with_one_block(old, bytes(300 << 20)), "decompress"),
     ],
-    ids=["nesting", "decompression"],
+    ids=["nesting", "gzip", "avro"],
 )
-def test_metadata_past_a_limit_is_refused_within_the_cap(limno, content, reason):
+def test_metadata_past_a_limit_is_refused_within_the_cap(limno, pattern, change, reason):
     path = limno.directory / "t"
     table = create_full_table(limno, "iceberg", path)
-    file = max(path.glob("metadata/*.metadata.json"))
-    file.write_bytes(content())
+    file = max(path.glob(f"metadata/{pattern}"), key=lambda file: file.stat().st_mtime_ns)
+    file.write_bytes(change(file.read_bytes()))
     done = query(limno, table)
     assert (done.returncode, file.name in done.stderr) == (1, True), done.stderr
     assert reason in done.stderr

@@ -35,6 +35,13 @@ def plain_avro(content):
     return marker.join([*parts, b""])
 
 
+def with_one_block(content, records):
+    """An Avro file with the header of `content`, whose codec is deflate."""
+    marker = content[-16:]
+    block = zlib.compress(records, 1, wbits=-15)
+    return marker.join([content.partition(marker)[0], b"\2" + _varint(2 * len(block)) + block, b""])
+
+
 def plain_hfile(content):
     """For one of limno's with a single block of data."""
     header = struct.Struct(">8sIIqBII")

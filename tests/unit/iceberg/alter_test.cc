@@ -194,7 +194,7 @@ TEST_F(Alter, PromotionsAndDefaultsFollowTheFormatVersion) {
   alter(set("format-version", "3"));
   alter(add_column("n", TypeId::int32, Value(7)));
   alter(to_timestamp);
-  EXPECT_EQ(metadata().find_field(4)->initial_default, Value(7));
+  EXPECT_EQ(metadata().newest_schema_with(4)->find(4)->initial_default, Value(7));
   EXPECT_TRUE(refuses(add_column("x", TypeId::float64, Value(std::nan(""))), "finite"));
   EXPECT_TRUE(refuses(set("format-version", "2"), "cannot go back"));
 }
@@ -229,7 +229,7 @@ TEST_F(Alter, NotNullNeedsProofFromEveryBranch) {
   alter(SetRef{.name = "side"});
   append_file(*table_, "side", {nulls(1, 0), nulls(2, 1)});
   alter(SetColumnRequired{{"id"}, true});
-  EXPECT_TRUE(metadata().find_field(1)->required);
+  EXPECT_TRUE(metadata().newest_schema_with(1)->find(1)->required);
   EXPECT_TRUE(refuses(SetColumnRequired{{"day"}, true}, "may hold nulls"));
   EXPECT_TRUE(refuses(SetColumnRequired{{"city"}, true}, "may hold nulls"));
 }

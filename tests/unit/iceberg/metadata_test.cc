@@ -214,8 +214,8 @@ TEST(Versions, ABranchHasTheCurrentSchemaAndATagItsOwn) {
   const TableMetadata table = parse();
   EXPECT_EQ(schema_as_of(table, AsOf::ref("side"), "t").fields.at(0).name, "b");
   EXPECT_EQ(schema_as_of(table, AsOf::ref("old"), "t").fields.at(0).name, "a");
-  EXPECT_EQ(table.find_field(1)->name, "b");
-  EXPECT_EQ(table.find_field(2)->name, "gone");
+  EXPECT_EQ(table.newest_schema_with(1)->find(1)->name, "b");
+  EXPECT_EQ(table.newest_schema_with(2)->find(2)->name, "gone");
 }
 
 TEST(Versions, AncestryEndsEvenInACycle) {
