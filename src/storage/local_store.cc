@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <system_error>
+#include <utility>
 
 #include "base/error.h"
 #include "storage/drafts.h"
@@ -63,6 +64,21 @@ void sync_directory(const std::string& directory) {
   const Descriptor handle(directory, O_RDONLY | O_DIRECTORY, "open");
   // Some file systems cannot sync a directory, and say so with EINVAL.
   if (::fsync(handle.get()) != 0 && errno != EINVAL) fail_on("sync", directory);
+}
+
+// Where this thread has removed files that a power cut could still bring back. It is synced before
+// the thread publishes anything or removes elsewhere, so that a rollback's steps last in their
+// order, while emptying a directory costs one sync and not one for each file.
+thread_local std::string unsynced_removals;
+
+void sync_removals() {
+  const std::string directory = std::exchange(unsynced_removals, "");
+  if (directory.empty()) return;
+  try {
+    sync_directory(directory);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::not_found) throw;
+  }
 }
 
 void make_directories(const std::string& directory) {
@@ -163,6 +179,7 @@ class Draft {
       : path_(new_draft_path(directory_of(destination))), file_(path_) {
     file_.write(bytes);
     file_.sync();
+    sync_removals();
   }
 
   const char* path() const { return path_.c_str(); }
@@ -261,7 +278,14 @@ class LocalStore final : public ObjectStore {
   }
 
   void remove(const std::string& path) override {
-    if (::unlink(native_path(path).c_str()) != 0 && !is_missing(errno)) fail_on("remove", path);
+    const std::string file = native_path(path);
+    std::string directory = directory_of(file);
+    if (directory != unsynced_removals) sync_removals();
+    if (::unlink(file.c_str()) == 0) {
+      unsynced_removals = std::move(directory);
+    } else if (!is_missing(errno)) {
+      fail_on("remove", path);
+    }
   }
 };
 
