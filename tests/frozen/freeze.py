@@ -7,11 +7,8 @@ Run it for a release that stores anything in a new way. An archive is never chan
 
 import json
 import tarfile
-import tempfile
-from pathlib import Path
 
-from support.command import Limno
-from support.frozen import ARCHIVES, CHANGES, TABLES, WAREHOUSE, ingest
+from support.frozen import ARCHIVES, CHANGES, TABLES, at_the_one_path, ingest
 from support.rest_server import start_server
 
 ROWS = """SELECT i::INT AS id, (i / 4)::DECIMAL(9, 2) AS price, DATE '2026-01-01' + i::INT AS day,
@@ -27,10 +24,9 @@ def write_table(limno, table, using):
         ALTER TABLE {table} ADD COLUMN note STRING;
         UPDATE {table} SET price = 0, note = 'free' WHERE id IN (4, 5);
         DELETE FROM {table} WHERE id = 3""",
-        *WAREHOUSE,
     )
     if using.startswith("hudi"):
-        limno.sql(f"CREATE INDEX record_index ON {table} (id)", *WAREHOUSE)
+        limno.sql(f"CREATE INDEX record_index ON {table} (id)")
     ingest(limno, table, *(["--deletes=equality"] if using.startswith("iceberg") else []))
     changes = f"SELECT id, _change_type, _commit_version FROM table_changes('{table}', 0)"
     return [f"FROM {table} ORDER BY id", f"{changes} ORDER BY ALL"]
@@ -44,16 +40,15 @@ def write_warehouse(limno):
         f"""CREATE TABLE db.clustered CLUSTER BY (id, day) AS {ROWS.format(0, 20)};
         INSERT INTO db.clustered {ROWS.format(20, 40)}; OPTIMIZE db.clustered;
         CREATE REFLECTION totals ON db.clustered DIMENSIONS (zone) MEASURES (sum(price));
-        CREATE TABLE db.owner LOCATION '{WAREHOUSE[1]}/owner' AS {ROWS.format(0, 20)};
+        CREATE TABLE db.owner LOCATION '{limno.warehouse}/owner' AS {ROWS.format(0, 20)};
         CREATE TAG first; CREATE BRANCH work; DELETE FROM db.owner@work WHERE id = 1""",
-        *WAREHOUSE,
     )
-    limno.run("convert", "db.owner", "--to", "delta", *WAREHOUSE)
+    limno.run("convert", "db.owner", "--to", "delta")
     return [
         *queries,
         "SELECT zone, sum(price) FROM db.clustered GROUP BY ALL ORDER BY ALL",
         *(f"FROM db.owner@{reference} ORDER BY id" for reference in ("main", "first", "work")),
-        f"FROM delta.`{WAREHOUSE[1]}/owner` ORDER BY id",
+        f"FROM delta.`{limno.warehouse}/owner` ORDER BY id",
         "SHOW TABLES IN db",
     ]
 
@@ -63,10 +58,9 @@ def without_owner(member):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as directory:
-        limno = Limno(Path(directory))
-        answers = {query: limno.query(query, *WAREHOUSE) for query in write_warehouse(limno)}
-        with start_server(limno, *WAREHOUSE) as server:
+    with at_the_one_path() as limno:
+        answers = {query: limno.query(query) for query in write_warehouse(limno)}
+        with start_server(limno) as server:
             reader = server.principal("reader", "read --table db.iceberg")
         record = json.dumps({"answers": answers, "reader": reader})
         (limno.directory / "record.json").write_text(record)

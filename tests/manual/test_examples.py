@@ -41,7 +41,7 @@ THINGS = {
         PARTITIONED BY (day) AS {ORDERS}""",
     "hms.shop.sales": f"CREATE TABLE hms.shop.sales AS {SALES.format(0, 2)}",
     "lake.shop.orders": f"CREATE TABLE lake.shop.orders AS {ORDERS}",
-    "'audit'": "ALTER TABLE shop.sales CREATE TAG audit",
+    "AS OF 'audit'": "ALTER TABLE shop.sales CREATE TAG audit",
     "/data/events": with_history("delta.`/data/events`"),
     "/data/theirs": f"CREATE TABLE delta.`/data/theirs` AS {ORDERS}",
     "hudi.`/data/orders`": f"CREATE TABLE hudi.`/data/orders` AS {ORDERS}",
@@ -72,7 +72,7 @@ def commands():
     for example in examples("sh"):
         if not example.id.startswith(("installing", "development")):
             lines = example.values[0].replace("\\\n", "").replace("build/bin/", "").splitlines()
-            if lines := [line for line in lines if re.search(r"(^| )limno ", line)]:
+            if lines := [line for line in lines if re.search(r"^(\S+=\S+ )?limno ", line)]:
                 yield pytest.param(lines, id=example.id)
 
 
@@ -115,7 +115,7 @@ def test_sql_runs(limno, example):
     limno.run("sql", stdin=prepare(limno, example))
 
 
-@pytest.mark.parametrize("lines", commands())
+@pytest.mark.parametrize("lines", list(commands()))
 def test_commands_run(limno, lines):
     for line in filter(NOT_RUN.search, lines):
         words = shlex.split(line, comments=True)
@@ -137,7 +137,7 @@ def test_commands_run(limno, lines):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("example", examples("toml"))
+@pytest.mark.parametrize("example", list(examples("toml")))
 def test_settings_are_taken(limno, example):
     limno.variables.update(dict.fromkeys(re.findall(r"\$\{(\w+)\}", example), "secret"))
     (limno.directory / "limno.toml").write_text(example)
