@@ -71,6 +71,16 @@ std::span<const T> gather(const arrow::Array& column, int64_t first, int64_t cou
   }
 }
 
+// Whether the strings lie end to end and are all the same, which one pass over them tells.
+bool is_one_string(std::span<const ByteArray> values) {
+  if (values.size() < 2) return false;
+  const ByteArray& one = values.front();
+  const size_t rest = (values.size() - 1) * one.len;
+  return values.back().ptr == one.ptr + rest && values.back().len == one.len &&
+         std::memcmp(one.ptr, one.ptr + one.len, rest) == 0 &&
+         std::ranges::all_of(values, [&](const ByteArray& value) { return value.len == one.len; });
+}
+
 template <typename Physical>
 class FlatColumnWriter final : public parquet::ColumnWriter {
   using T = typename Physical::c_type;
@@ -179,7 +189,14 @@ class FlatColumnWriter final : public parquet::ColumnWriter {
   void add_indexes(std::span<const T> values, int64_t nulls) {
     const size_t first = indexes_.size();
     indexes_.resize(first + values.size());
-    dictionary_->encode(values, indexes_.data() + first);
+    if constexpr (std::is_same_v<T, ByteArray>) {
+      if (is_one_string(values)) values = values.first(1);
+    }
+    uint32_t* const added = indexes_.data() + first;
+    dictionary_->encode(values, added);
+    if (first + values.size() < indexes_.size()) {
+      std::fill(added + 1, indexes_.data() + indexes_.size(), *added);
+    }
     if constexpr (std::is_same_v<T, ByteArray>) {
       // Strings are slow to compare, so the bounds see each of them once in a page.
       const auto page = static_cast<uint32_t>(pages_.size() + 1);

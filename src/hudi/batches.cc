@@ -3,7 +3,9 @@
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
+#include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "model/arrow_types.h"
 
@@ -27,6 +29,15 @@ Batch without_rows(const Batch& batch, const Mask& mask, int64_t first) {
   std::vector<uint32_t> offsets(batch->num_rows());
   offsets.resize(mask.select_live(first, offsets));
   return take_rows(batch, std::vector<int64_t>(offsets.begin(), offsets.end()));
+}
+
+Batch only_rows(const Batch& batch, const Mask& mask, int64_t first) {
+  std::vector<uint32_t> live(batch->num_rows());
+  live.resize(mask.select_live(first, live));
+  std::vector<int64_t> hidden;
+  std::ranges::set_difference(std::views::iota(0U, static_cast<uint32_t>(batch->num_rows())), live,
+                              std::back_inserter(hidden));
+  return take_rows(batch, hidden);
 }
 
 Keys numbered_keys(const Column& keys, int64_t first) {

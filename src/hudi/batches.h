@@ -26,6 +26,8 @@ bool is_true_at(const Column& column, int64_t row);
 
 // The rows that the mask does not hide, if the batch starts at position `first`.
 Batch without_rows(const Batch& batch, const Mask& mask, int64_t first);
+// The rows that it hides.
+Batch only_rows(const Batch& batch, const Mask& mask, int64_t first);
 
 // Record keys, tagged first, first + 1 and so on.
 Keys numbered_keys(const Column& keys, int64_t first);

@@ -1,11 +1,14 @@
 #include "hudi/bloom_filter.h"
 
+#include <arrow/array.h>
 #include <arrow/util/base64.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "codec/byte_order.h"
+#include "hudi/batches.h"
 #include "hudi/java_text.h"
 
 namespace limno::hudi {
@@ -40,16 +43,8 @@ uint32_t murmur(std::string_view key, uint32_t seed) {
   return hash ^ (hash >> 15);
 }
 
-// Stops, returning false, at the first bit that `visit` returns false for.
-template <typename Visit>
-bool for_each_bit(std::string_view key, int32_t bits, int32_t hashes, const Visit& visit) {
-  uint32_t hash = 0;
-  for (int32_t i = 0; i < hashes; ++i) {
-    hash = murmur(key, hash);
-    const int32_t bit = std::abs(static_cast<int32_t>(hash) % bits);
-    if (!visit(bit / 8, static_cast<char>(1 << (bit % 8)))) return false;
-  }
-  return true;
+uint32_t bit_of(uint32_t hash, int32_t bits) {
+  return std::abs(static_cast<int32_t>(hash) % bits);
 }
 
 size_t bytes_for(int32_t bits) {
@@ -98,18 +93,37 @@ std::optional<BloomFilter> BloomFilter::parse(std::string_view base64, std::stri
   return filter;
 }
 
-void BloomFilter::add(std::string_view key) {
-  ++keys_;
-  for_each_bit(key, bits_, hashes_, [&](size_t byte, char bit) {
-    rows_.back()[byte] = static_cast<char>(rows_.back()[byte] | bit);
-    return true;
-  });
+// Each of a key's hashes seeds its next, so many keys are hashed abreast to keep the processor
+// busy.
+void BloomFilter::add(std::span<const std::string_view> keys) {
+  constexpr size_t kAbreast = 64;
+  keys_ += static_cast<int32_t>(keys.size());
+  auto* const bytes = reinterpret_cast<uint8_t*>(rows_.back().data());
+  const int32_t bit_count = bits_;
+  for (size_t first = 0; first < keys.size(); first += kAbreast) {
+    const size_t count = std::min(kAbreast, keys.size() - first);
+    std::array<uint32_t, kAbreast> hashes{};
+    std::array<uint32_t, kAbreast> bits{};
+    for (int32_t round = 0; round < hashes_; ++round) {
+      for (size_t i = 0; i < count; ++i) {
+        hashes[i] = murmur(keys[first + i], hashes[i]);
+        bits[i] = bit_of(hashes[i], bit_count);
+        __builtin_prefetch(bytes + (bits[i] / 8));
+      }
+      for (size_t i = 0; i < count; ++i) bytes[bits[i] / 8] |= 1U << (bits[i] % 8);
+    }
+  }
 }
 
 bool BloomFilter::may_contain(std::string_view key) const {
   return std::ranges::any_of(rows_, [&](const std::string& row) {
-    return for_each_bit(key, bits_, hashes_,
-                        [&](size_t byte, char bit) { return (row[byte] & bit) != 0; });
+    uint32_t hash = 0;
+    for (int32_t round = 0; round < hashes_; ++round) {
+      hash = murmur(key, hash);
+      const uint32_t bit = bit_of(hash, bits_);
+      if ((static_cast<uint8_t>(row[bit / 8]) & (1U << (bit % 8))) == 0) return false;
+    }
+    return true;
   });
 }
 
@@ -128,17 +142,22 @@ std::string BloomFilter::serialize() const {
   return arrow::util::base64_encode(bytes);
 }
 
-void KeySummary::add(std::string_view key) {
-  if (!least_ || java_less(key, *least_)) least_ = key;
-  if (java_less(greatest_, key)) greatest_ = key;
-  if (filter_) return filter_->add(key);
-  waiting_.emplace_back(key);
-  if (waiting_.size() == kMostBits / kBitsPerKey) make_filter(kMostBits, kHashesWhenFull);
+void KeySummary::add(const arrow::Array& keys) {
+  if (keys.length() == 0) return;
+  std::vector<std::string_view> texts(keys.length());
+  for (int64_t row = 0; row < keys.length(); ++row) texts[row] = text_at(keys, row);
+  const auto [least, greatest] = std::ranges::minmax(texts, java_less);
+  if (!least_ || java_less(least, *least_)) least_ = least;
+  if (java_less(greatest_, greatest)) greatest_ = greatest;
+  if (filter_) return filter_->add(texts);
+  waiting_.insert(waiting_.end(), texts.begin(), texts.end());
+  if (waiting_.size() >= kMostBits / kBitsPerKey) make_filter(kMostBits, kHashesWhenFull);
 }
 
 void KeySummary::make_filter(int32_t bits, int32_t hashes) {
   filter_.emplace(bits, hashes);
-  for (const std::string& key : std::exchange(waiting_, {})) filter_->add(key);
+  const std::vector<std::string> keys = std::exchange(waiting_, {});
+  filter_->add(std::vector<std::string_view>(keys.begin(), keys.end()));
 }
 
 Properties KeySummary::finish() {

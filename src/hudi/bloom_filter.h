@@ -1,7 +1,10 @@
 #pragma once
 
+#include <arrow/type_fwd.h>
+
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,7 +26,7 @@ class BloomFilter {
   // Nothing if the footer's values are not a filter that limno knows.
   static std::optional<BloomFilter> parse(std::string_view base64, std::string_view type);
 
-  void add(std::string_view key);
+  void add(std::span<const std::string_view> keys);
   bool may_contain(std::string_view key) const;
   // As the type DYNAMIC_V0.
   std::string serialize() const;
@@ -38,7 +41,8 @@ class BloomFilter {
 // Gathers what a base file's footer says of its keys.
 class KeySummary {
  public:
-  void add(std::string_view key);
+  // Of a string column.
+  void add(const arrow::Array& keys);
   Properties finish();
 
  private:

@@ -179,9 +179,7 @@ class Clustering final : public PendingRewrite, public SharedWrite {
       arrow::ArrayVector columns = rows->columns();
       columns[kFileName] = repeat_text(name, rows->num_rows());
       const std::scoped_lock lock(summary->mutex);
-      for (int64_t row = 0; row < rows->num_rows(); ++row) {
-        summary->keys.add(text_at(*columns[kRecordKey], row));
-      }
+      summary->keys.add(*columns[kRecordKey]);
       return arrow::RecordBatch::Make(rows->schema(), rows->num_rows(), std::move(columns));
     };
     const auto footer = [summary, schema = stored_avro_schema(view_->schema())] {

@@ -57,7 +57,7 @@ ServiceResult carry_out(const ViewPtr& view, Transaction& transaction,
   view->runtime().threads->parallel_for(slices.size(), [&](size_t i) {
     BaseFileWriter file(context, slices[i].group, slices[i].instant());
     std::make_shared<MergedSlice>(view, slices[i])
-        ->read_live(context.stored_fields, [&](const Batch& rows) { file.copy(rows); });
+        ->read_live(file.copied_fields(), [&](const Batch& rows) { file.copy(rows); });
     commit.stats[i] = file.finish();
   });
   const TableLock lock(view->table());

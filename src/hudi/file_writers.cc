@@ -4,6 +4,8 @@
 #include <arrow/builder.h>
 #include <arrow/record_batch.h>
 
+#include <charconv>
+
 #include "base/format.h"
 #include "model/arrow_types.h"
 
@@ -20,6 +22,29 @@ ParquetFileSpec parquet_spec(const WriteContext& context) {
           .footer_metadata = {{"parquet.avro.schema", context.stored_schema}},
           .stores_id = [](FieldId) { return false; },
           .integer_decimals = false};
+}
+
+// The prefix followed by first, first + 1 and so on.
+Column numbered_texts(const std::string& prefix, int64_t first, int64_t count) {
+  std::string text = prefix + std::to_string(first + count);
+  arrow::StringBuilder texts;
+  check(texts.Reserve(count));
+  check(texts.ReserveData(count * std::ssize(text)));
+  for (int64_t number = first; number < first + count; ++number) {
+    char* end = std::to_chars(&text[prefix.size()], text.data() + text.size(), number).ptr;
+    texts.UnsafeAppend(std::string_view(text.data(), end));
+  }
+  return unwrap(texts.Finish());
+}
+
+Column or_generated(const Column& keys, const Column& generated) {
+  if (keys->null_count() == 0) return keys;
+  if (keys->null_count() == keys->length()) return generated;
+  arrow::StringBuilder mixed;
+  for (int64_t row = 0; row < keys->length(); ++row) {
+    check(mixed.Append(text_at(keys->IsNull(row) ? *generated : *keys, row)));
+  }
+  return unwrap(mixed.Finish());
 }
 
 }  // namespace
@@ -44,20 +69,11 @@ RowStamper::RowStamper(WriteContext& context, std::string partition)
 Batch RowStamper::stamp(const arrow::RecordBatch& rows, const Column& keys,
                         const std::string& file_name) {
   const int64_t count = rows.num_rows();
-  const bool generates_keys = keys->null_count() > 0;
-  arrow::StringBuilder numbers;
-  arrow::StringBuilder all_keys;
-  std::string number = sequence_prefix_;
-  for (int64_t row = 0; row < count; ++row) {
-    number.resize(sequence_prefix_.size());
-    number += std::to_string(count_++);
-    check(numbers.Append(number));
-    if (generates_keys) check(all_keys.Append(keys->IsNull(row) ? number : text_at(*keys, row)));
-  }
-  arrow::ArrayVector columns{repeat_text(context_.transaction.time(), count),
-                             unwrap(numbers.Finish()),
-                             generates_keys ? unwrap(all_keys.Finish()) : keys,
-                             repeat_text(partition_, count), repeat_text(file_name, count)};
+  const Column numbers = numbered_texts(sequence_prefix_, count_, count);
+  count_ += count;
+  arrow::ArrayVector columns{repeat_text(context_.transaction.time(), count), numbers,
+                             or_generated(keys, numbers), repeat_text(partition_, count),
+                             repeat_text(file_name, count)};
   for (int i = 0; columns.size() < context_.stored_fields.size(); ++i) {
     columns.push_back(rows.column(i));
   }
@@ -66,7 +82,8 @@ Batch RowStamper::stamp(const arrow::RecordBatch& rows, const Column& keys,
 
 BaseFileWriter::BaseFileWriter(WriteContext& context, const GroupId& group,
                                const std::string& previous, const std::string& cube)
-    : stat_{.group = group,
+    : context_(context),
+      stat_{.group = group,
             .file_name = context.transaction.new_base_file(group, previous.empty(), cube),
             .previous_commit = previous},
       stamper_(context, group.partition),
@@ -76,10 +93,18 @@ BaseFileWriter::BaseFileWriter(WriteContext& context, const GroupId& group,
       most_buffered_bytes_(context.view->runtime().memory->limit() /
                            static_cast<int64_t>(4 * context.view->runtime().threads->size())) {}
 
-void BaseFileWriter::copy(const Batch& stored) {
-  arrow::ArrayVector columns = stored->columns();
-  columns[kFileName] = repeat_text(stat_.file_name, stored->num_rows());
-  write(arrow::RecordBatch::Make(stored->schema(), stored->num_rows(), std::move(columns)));
+std::vector<Field> BaseFileWriter::copied_fields() const {
+  std::vector<Field> fields = context_.stored_fields;
+  fields.erase(fields.begin() + kPartitionPath, fields.begin() + kMetaColumnCount);
+  return fields;
+}
+
+void BaseFileWriter::copy(const Batch& rows) {
+  const int64_t count = rows->num_rows();
+  arrow::ArrayVector columns = rows->columns();
+  columns.insert(columns.begin() + kPartitionPath,
+                 {repeat_text(stat_.group.partition, count), repeat_text(stat_.file_name, count)});
+  write(arrow::RecordBatch::Make(to_arrow(context_.stored_fields), count, std::move(columns)));
 }
 
 void BaseFileWriter::add(const arrow::RecordBatch& rows, const Column& keys) {
@@ -88,8 +113,7 @@ void BaseFileWriter::add(const arrow::RecordBatch& rows, const Column& keys) {
 
 void BaseFileWriter::write(const Batch& stored) {
   if (stored->num_rows() == 0) return;
-  const Column keys = stored->column(kRecordKey);
-  for (int64_t row = 0; row < keys->length(); ++row) keys_.add(text_at(*keys, row));
+  keys_.add(*stored->column(kRecordKey));
   writer_.write(stored);
   stat_.writes += stored->num_rows();
   const int64_t buffered = writer_.buffered_bytes();

@@ -51,8 +51,10 @@ class BaseFileWriter {
   BaseFileWriter(WriteContext& context, const GroupId& group, const std::string& previous,
                  const std::string& cube = {});
 
-  // Rows with their meta columns, which keep their commit times.
-  void copy(const Batch& stored);
+  // The stored columns, less those that are the same throughout a file.
+  std::vector<Field> copied_fields() const;
+  // Rows of those columns, which keep their commit times.
+  void copy(const Batch& rows);
   void add(const arrow::RecordBatch& rows, const Column& keys);
   int64_t file_bytes() const { return writer_.file_bytes(); }
   // Of the counts, only `writes` is filled in.
@@ -61,6 +63,7 @@ class BaseFileWriter {
  private:
   void write(const Batch& stored);
 
+  WriteContext& context_;
   WriteStat stat_;
   RowStamper stamper_;
   ParquetWriter writer_;

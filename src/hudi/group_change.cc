@@ -168,8 +168,8 @@ void GroupChange::for_each_piece(
 void GroupChange::write_to(BaseFileWriter& file) const {
   if (slice_) {
     slice_->read_live(
-        with_meta_fields(view_.schema().schema.fields), [&](const Batch& rows) { file.copy(rows); },
-        dropped_base_rows_, dropped_log_rows_);
+        file.copied_fields(), [&](const Batch& rows) { file.copy(rows); }, dropped_base_rows_,
+        dropped_log_rows_);
   }
   for_each_piece([&](const SettledRows& written, const std::vector<std::string_view>&) {
     file.add(*written.batch(), written.keys());

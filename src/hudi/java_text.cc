@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <cstring>
 
 #include "base/error.h"
 
@@ -108,6 +109,12 @@ bool java_less(std::string_view a, std::string_view b) {
     const auto byte = static_cast<uint8_t>(character);
     return byte == 0xEE || byte == 0xEF ? byte + 0x100 : byte;
   };
+  // Generated keys share a long prefix.
+  constexpr size_t kWord = 8;
+  while (a.size() >= kWord && b.size() >= kWord && std::memcmp(a.data(), b.data(), kWord) == 0) {
+    a.remove_prefix(kWord);
+    b.remove_prefix(kWord);
+  }
   const auto [left, right] = std::ranges::mismatch(a, b);
   return right != b.end() && (left == a.end() || rank(*left) < rank(*right));
 }

@@ -222,13 +222,9 @@ class HudiWrite final : public PendingWrite, public SharedWrite {
     const std::vector<Field> key{meta_fields()[kRecordKey]};
     const Mask dead = task.merge && !task.is_log ? task.merge->superseded() : Mask();
     const RowVisitor visit = [&](const Batch& batch, int64_t first) {
-      std::vector<int64_t> rows;
-      for (int64_t row = 0; row < batch->num_rows(); ++row) {
-        if (changed != nullptr ? changed->hides(first + row) : !dead.hides(first + row)) {
-          rows.push_back(row);
-        }
-      }
-      const Column keys = take_rows(batch, rows)->column(0);
+      const Column keys = (changed != nullptr ? only_rows(batch, *changed, first)
+                                              : without_rows(batch, dead, first))
+                              ->column(0);
       if (keys->null_count() > 0) fail(ErrorKind::corrupt, "{}: a row has no key", task.file.path);
       rows_->remove(slice.group, keys);
     };

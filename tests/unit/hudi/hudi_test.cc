@@ -1,3 +1,5 @@
+#include <arrow/builder.h>
+
 #include <random>
 
 #include "base/format.h"
@@ -8,6 +10,7 @@
 #include "hudi/java_text.h"
 #include "hudi/key_generator.h"
 #include "hudi/merged_slice.h"
+#include "model/arrow_types.h"
 #include "support/rows.h"
 #include "support/scratch.h"
 
@@ -38,7 +41,11 @@ TEST(JavaText, StringsHashAndSortByUtf16Unit) {
 TEST(BloomFilter, HoldsItsKeysAndFewOthersAtAnySize) {
   for (const int count : {1, 1000, 400'000}) {
     KeySummary summary;
-    for (int i = 0; i < count; ++i) summary.add(formatted("é{}", i));
+    arrow::StringBuilder keys;
+    for (int i = 0; i < count; ++i) {
+      check(keys.Append(formatted("é{}", i)));
+      if (i % 777 == 0 || i + 1 == count) summary.add(*unwrap(keys.Finish()));
+    }
     const Properties footer = summary.finish();
     const auto filter = BloomFilter::parse(footer.at(kBloomFooter), footer.at(kBloomTypeFooter));
     ASSERT_TRUE(filter);
