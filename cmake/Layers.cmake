@@ -14,6 +14,13 @@ function(limno_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
   list(REMOVE_ITEM sources ${folder}/main.cc)
   add_library(limno_${name} STATIC ${sources})
+  foreach(source ${sources})
+    # A file's macros and using-directives must not reach the files compiled with it.
+    file(STRINGS ${source} leaks REGEX "^(#define|using namespace [a-z_]+;)" LIMIT_COUNT 1)
+    if(leaks)
+      set_property(SOURCE ${source} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+    endif()
+  endforeach()
 
   set(view ${PROJECT_BINARY_DIR}/layers/${name})
   file(MAKE_DIRECTORY ${view})

@@ -2,6 +2,7 @@
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cc)
 file(GLOB nanobind ${LIMNO_ENV}/lib/python3.??/site-packages/nanobind)
+set_property(SOURCE ${nanobind}/src/nb_combined.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 file(GLOB environment_headers ${LIMNO_ENV}/include/python3.??)
 
 # limno._native, for the Python whose headers are given. It holds the command too, so that a wheel

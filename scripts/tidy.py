@@ -4,7 +4,8 @@ A pass is remembered under a digest of everything that decides it: the file, the
 that it reaches, its flags, the checks and the installed libraries. The checkout's path is no part
 of that, so a fresh clone starts with the passes of every other.
 
-Most of the time would go into reading the libraries' headers, so those are precompiled.
+Most of the time would go into reading the libraries' headers, so those are precompiled, and files
+are checked in the groups that the build compiles as one.
 """
 
 import argparse
@@ -45,19 +46,19 @@ LEAST_USERS = 4
 
 @dataclass(frozen=True)
 class Unit:
-    """A source file, and the compiler and flags that it is built with."""
+    """A source file, or one that includes a group of them, and how it is compiled."""
 
     source: Path
     command: tuple[str, ...]
 
 
 def command_for_clang(command: str) -> Iterator[str]:
-    """`command` without its input and output, and without GCC's precompiled header."""
+    """`command` without its input and output, and without what only GCC knows."""
     words = iter(shlex.split(command))
     for word in words:
         if word in ("-c", "-o", "-include"):
             next(words)
-        elif word != "-Winvalid-pch":
+        elif word not in ("-Winvalid-pch", "-Wno-subobject-linkage"):
             yield word
 
 
@@ -66,7 +67,7 @@ def units_of(build: Path) -> list[Unit]:
     units = [
         Unit(Path(e["file"]).resolve(), tuple(command_for_clang(e["command"]))) for e in entries
     ]
-    return [unit for unit in units if not unit.source.is_relative_to(build)]
+    return [unit for unit in units if not unit.source.name.startswith("cmake_pch")]
 
 
 @functools.cache
@@ -135,8 +136,9 @@ class Prelude:
 
 def passes(unit: Unit, more_flags: list[str]) -> bool:
     flags = [*clang_flags(unit.command), *more_flags]
+    options = ["--quiet", f"--config-file={CHECKOUT}/.clang-tidy"]
     done = subprocess.run(
-        [TOOLS / "env/bin/clang-tidy", "--quiet", unit.source, "--", *flags],
+        [TOOLS / "env/bin/clang-tidy", *options, unit.source, "--", *flags],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -164,7 +166,11 @@ def main() -> int:
     units = [
         unit
         for unit in units_of(options.build.resolve())
-        if any(unit.source.is_relative_to(path) for path in paths)
+        if any(
+            file.suffix == ".cc" and file.is_relative_to(path)
+            for file in files_reached(unit)
+            for path in paths
+        )
     ]
     if not units:
         parser.error("the build compiles no such file")
@@ -173,7 +179,7 @@ def main() -> int:
     cache.mkdir(exist_ok=True)
     entries = {unit: cache / digest_of(unit, CHECKOUT, TOOLS) for unit in units}
     unknown = {unit for unit, entry in entries.items() if not entry.exists()}
-    print(f"clang-tidy: checking {len(unknown)} of {len(units)} files", flush=True)
+    print(f"clang-tidy: checking {len(unknown)} of {len(units)} groups of files", flush=True)
 
     preludes = {unit: Prelude.of(unit) for unit in unknown}
     shared = [each for each, users in Counter(preludes.values()).items() if users >= LEAST_USERS]
@@ -191,7 +197,7 @@ def main() -> int:
         failures = list(pool.map(check, units)).count(False)
     forget_unused(cache)
     if failures:
-        print(f"clang-tidy: findings in {failures} files", file=sys.stderr)
+        print(f"clang-tidy: findings in {failures} groups of files", file=sys.stderr)
     return 1 if failures else 0
 
 

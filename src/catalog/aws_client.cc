@@ -10,10 +10,10 @@
 namespace limno {
 namespace {
 
-constexpr RetryPolicy kRetries{.retries = 10,
-                               .min_wait = std::chrono::milliseconds(50),
-                               .max_wait = std::chrono::seconds(10),
-                               .total_timeout = std::chrono::seconds(120)};
+constexpr RetryPolicy kAwsRetries{.retries = 10,
+                                  .min_wait = std::chrono::milliseconds(50),
+                                  .max_wait = std::chrono::seconds(10),
+                                  .total_timeout = std::chrono::seconds(120)};
 
 struct Failure {
   int status = 0;
@@ -101,7 +101,7 @@ AwsClient::Reply AwsClient::call(std::string_view operation, const std::string& 
                                  std::initializer_list<std::string_view> expected) {
   return concerning(subject_, [&]() -> Reply {
     const bool is_free = repeat == Repeat::freely;
-    for (Backoff backoff(kRetries);;) {
+    for (Backoff backoff(kAwsRetries);;) {
       runtime_.check_cancelled();
       const HttpRequest sent = request(operation, body);
       HttpResponse response = is_free ? http_.send(sent) : http_.send_once(sent);

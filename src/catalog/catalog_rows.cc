@@ -21,7 +21,7 @@ constexpr const char* kExistsProperty = "exists";
 constexpr std::string_view kIsThatDirectory =
     " WHERE catalog_name = ? AND table_namespace = ? AND table_name = ? AND location IN (?, ?)";
 
-ItemKey key_of(const CatalogEntry& table) {
+ItemKey row_key(const CatalogEntry& table) {
   return {table.space, table.name};
 }
 
@@ -29,7 +29,7 @@ Content content_at(const CatalogEntry& table, const std::string& location) {
   return {.type = std::string(table.is_view ? kViewType : kTableType), .value = location};
 }
 
-Content namespace_content(Properties properties) {
+Content existing_namespace(Properties properties) {
   properties.insert_or_assign(kExistsProperty, "true");
   return {.type = std::string(kNamespaceType), .value = encode_properties(properties)};
 }
@@ -72,7 +72,7 @@ class CatalogRows::Impl {
     std::set<ItemKey> keys;
     std::vector<CatalogEntry> visible;
     for (CatalogEntry& entry : entries) {
-      if (keys.insert(key_of(entry)).second) visible.push_back(std::move(entry));
+      if (keys.insert(row_key(entry)).second) visible.push_back(std::move(entry));
     }
     return visible;
   }
@@ -203,7 +203,7 @@ std::vector<std::string> CatalogRows::namespaces() {
 void CatalogRows::add_namespace(const std::string& space, Properties properties) {
   check_writable();
   if (impl_->journal.content({.space = space})) return;
-  impl_->journal.swap({.space = space}, std::nullopt, namespace_content(std::move(properties)));
+  impl_->journal.swap({.space = space}, std::nullopt, existing_namespace(std::move(properties)));
 }
 
 void CatalogRows::remove_namespace(const std::string& space) {
@@ -225,7 +225,7 @@ void CatalogRows::update_namespace_properties(const std::string& space, Properti
   Properties kept = decode_properties(before.value_or(Content()).value);
   for (const std::string& key : remove) kept.erase(key);
   set.merge(kept);
-  impl_->journal.swap({.space = space}, before, namespace_content(std::move(set)));
+  impl_->journal.swap({.space = space}, before, existing_namespace(std::move(set)));
 }
 
 std::vector<CatalogEntry> CatalogRows::entries_in(const std::string& space) {
@@ -286,7 +286,7 @@ std::vector<CatalogEntry> CatalogRows::entries_elsewhere() {
 }
 
 bool CatalogRows::is_held_elsewhere(const CatalogEntry& table) {
-  return history().is_held_elsewhere(reference().origin, key_of(table),
+  return history().is_held_elsewhere(reference().origin, row_key(table),
                                      home_of(table.metadata_location));
 }
 
@@ -300,7 +300,7 @@ void CatalogRows::add_table(const CatalogEntry& table) {
         "VALUES (?, ?, ?, ?, ?)",
         {database.stored_name, table.space, table.name, table.format,
          database.is_in_warehouse ? impl_->relative_location(table.directory) : table.directory});
-  } else if (!impl_->journal.swap(key_of(table), std::nullopt,
+  } else if (!impl_->journal.swap(row_key(table), std::nullopt,
                                   content_at(table, table.metadata_location))) {
     fail_taken(database, table);
   }
@@ -308,7 +308,7 @@ void CatalogRows::add_table(const CatalogEntry& table) {
 
 bool CatalogRows::set_metadata_location(const CatalogEntry& table, const std::string& location) {
   check_writable();
-  return impl_->journal.swap(key_of(table), content_at(table, table.metadata_location),
+  return impl_->journal.swap(row_key(table), content_at(table, table.metadata_location),
                              content_at(table, location));
 }
 
@@ -316,7 +316,7 @@ bool CatalogRows::rename_table(const CatalogEntry& table, const std::string& spa
                                const std::string& name) {
   check_writable();
   if (table.format.empty()) {
-    return impl_->journal.rename(key_of(table), content_at(table, table.metadata_location),
+    return impl_->journal.rename(row_key(table), content_at(table, table.metadata_location),
                                  {space, name});
   }
   check_versioned(impl_->database, table);
@@ -329,7 +329,7 @@ bool CatalogRows::rename_table(const CatalogEntry& table, const std::string& spa
 bool CatalogRows::remove_table(const CatalogEntry& table) {
   check_writable();
   if (table.format.empty()) {
-    return impl_->journal.swap(key_of(table), content_at(table, table.metadata_location),
+    return impl_->journal.swap(row_key(table), content_at(table, table.metadata_location),
                                std::nullopt);
   }
   check_versioned(impl_->database, table);
@@ -343,7 +343,7 @@ std::vector<std::string> CatalogRows::unreferenced(const CatalogEntry& table,
   if (files.empty()) return files;
   std::set<std::string> homes;
   for (const std::string& file : files) homes.insert(home_of(file));
-  if (const auto own = history().item(reference().origin, key_of(table))) homes.insert(own->home);
+  if (const auto own = history().item(reference().origin, row_key(table))) homes.insert(own->home);
   for (const std::string& home : homes) {
     for (const HeldItem& held : history().items_at(home)) {
       std::erase_if(files, [&](const std::string& file) {

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kFileName = "limno.toml";
+constexpr std::string_view kConfigFile = "limno.toml";
 
 std::string environment(const std::string& name) {
   const char* value = std::getenv(name.c_str());
@@ -26,7 +26,7 @@ std::optional<fs::path> default_file() {
   if (std::string named = environment("LIMNO_CONFIG"); !named.empty()) return named;
   fs::path settings = environment("XDG_CONFIG_HOME");
   if (settings.empty()) settings = fs::path(environment("HOME")) / ".config";
-  for (const fs::path& file : {fs::path(kFileName), settings / "limno" / kFileName}) {
+  for (const fs::path& file : {fs::path(kConfigFile), settings / "limno" / kConfigFile}) {
     std::error_code unreadable;
     if (fs::exists(file, unreadable)) return file;
   }

@@ -32,7 +32,7 @@ const DirectoryFormat* find_directory_format(std::string_view name) {
   return nullptr;
 }
 
-TableDirectory directory_of(const formats::Place& place) {
+TableDirectory table_directory_of(const formats::Place& place) {
   return {.runtime = place.runtime,
           .store = place.store,
           .location = iceberg::real_location(place.path),
@@ -137,7 +137,7 @@ bool purge(const Slot& slot, const std::function<bool()>& unlist) {
 
 std::shared_ptr<TableFormat> open(const Place& place) {
   const auto open_as = [&](const DirectoryFormat* format) -> std::shared_ptr<TableFormat> {
-    return format != nullptr ? format->open(directory_of(place)) : open_iceberg(place);
+    return format != nullptr ? format->open(table_directory_of(place)) : open_iceberg(place);
   };
   if (place.format.empty()) return open_as(format_at(*place.store, place.path, {}));
   // The other formats are looked for only to say what is there instead.
@@ -150,7 +150,7 @@ std::shared_ptr<TableFormat> stage(const Place& place, const TableDefinition& de
                                    CreateMode mode) {
   const bool replace = mode == CreateMode::create_or_replace;
   const DirectoryFormat* format = directory_format(place.format, place.path);
-  const TableDirectory directory = directory_of(place);
+  const TableDirectory directory = table_directory_of(place);
   const auto check = [directory, name = format ? format->name() : iceberg::kFormatName] {
     check_no_other_format(*directory.store, directory.location, name);
   };
@@ -181,7 +181,7 @@ std::shared_ptr<TableFormat> stage(const DirectoryFormat& format, const TableDir
 
 bool purge(const Place& place) {
   if (const DirectoryFormat* format = format_at(*place.store, place.path, place.format)) {
-    const TableDirectory directory = directory_of(place);
+    const TableDirectory directory = table_directory_of(place);
     if (!format->holds_table(*place.store, directory.location)) return false;
     purge_unshared(*format, directory);
     return true;

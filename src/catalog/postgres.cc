@@ -46,7 +46,7 @@ std::string first_line(const char* message) {
   return std::string(trim(text.substr(0, text.find('\n'))));
 }
 
-ErrorKind kind_of(std::string_view state) {
+ErrorKind kind_of_state(std::string_view state) {
   if (state.starts_with("22")) return ErrorKind::invalid;  // too long, or not UTF-8
   if (state == "42501" || state == "25006") return ErrorKind::denied;
   if (state.starts_with("40")) return ErrorKind::conflict;
@@ -171,7 +171,7 @@ class PostgresConnection final : public SqlConnection {
     if (PQresultStatus(last.get()) != PGRES_FATAL_ERROR) return last;
     const char* state = PQresultErrorField(last.get(), PG_DIAG_SQLSTATE);
     if (state == nullptr) give_up(first_line(PQerrorMessage(connection_.get())));
-    fail(kind_of(state), "cannot use {}: {}", label_,
+    fail(kind_of_state(state), "cannot use {}: {}", label_,
          first_line(PQresultErrorField(last.get(), PG_DIAG_MESSAGE_PRIMARY)));
   }
 

@@ -17,7 +17,7 @@
 namespace limno {
 namespace {
 
-constexpr std::string_view kFileName = "catalog.db";
+constexpr std::string_view kDatabaseFile = "catalog.db";
 
 std::string user_name() {
   if (const char* name = std::getenv("USER"); name != nullptr && *name != '\0') return name;
@@ -51,7 +51,7 @@ void add_pool(CatalogDatabase& database, std::string_view uri, const Properties&
   if (system == "sqlite") {
     database.file = sqlite_file(uri, is_jdbc);
     database.pool = sqlite_pool(database.file);
-    database.is_in_warehouse = database.file == join_path(database.warehouse, kFileName);
+    database.is_in_warehouse = database.file == join_path(database.warehouse, kDatabaseFile);
     return;
   }
   if ((system != "postgresql" && system != "postgres") || !strip(uri, "//")) {
@@ -88,7 +88,7 @@ CatalogDatabase local_database(const Runtime& runtime, const std::filesystem::pa
          "bucket",
          location);
   }
-  const std::string file = join_path(location, kFileName);
+  const std::string file = join_path(location, kDatabaseFile);
   return {.runtime = &runtime,
           .name = std::string(kDefaultCatalog),
           .warehouse = location,

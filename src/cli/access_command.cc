@@ -12,7 +12,7 @@ namespace {
 
 using server::ServedCatalog;
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kAccessExamples = R"(Examples:
   limno access add spark
   limno access assign etl spark
   limno access grant etl create,write --namespace shop
@@ -20,7 +20,7 @@ constexpr const char* kExamples = R"(Examples:
 
 The privileges are read, write, create, drop and register, or all.)";
 
-struct Arguments {
+struct AccessArguments {
   std::string catalog{kDefaultCatalog};
   std::string principal;
   std::string role;
@@ -49,7 +49,7 @@ class Subcommands {
     add_catalog_flag(access, arguments_->catalog);
   }
 
-  using Action = std::function<void(ServedCatalog&, const Arguments&)>;
+  using Action = std::function<void(ServedCatalog&, const AccessArguments&)>;
 
   CLI::App& add(const char* name, const char* description, const Action& action) {
     CLI::App* command = access_.add_subcommand(name, description);
@@ -99,7 +99,7 @@ class Subcommands {
 
   CLI::App& access_;
   const Options& options_;
-  std::shared_ptr<Arguments> arguments_ = std::make_shared<Arguments>();
+  std::shared_ptr<AccessArguments> arguments_ = std::make_shared<AccessArguments>();
 };
 
 }  // namespace
@@ -112,39 +112,39 @@ void add_catalog_flag(CLI::App& command, std::string& name) {
 
 void add_access_command(CLI::App& app, const Options& options) {
   CLI::App* access = app.add_subcommand("access", "Say who may do what through `limno serve`");
-  access->footer(kExamples);
+  access->footer(kAccessExamples);
   access->require_subcommand(1);
   Subcommands commands(*access, options);
   commands.add("list", "Show the principals, their roles and the grants",
-               [](ServedCatalog& catalog, const Arguments& /*unused*/) {
+               [](ServedCatalog& catalog, const AccessArguments& /*unused*/) {
                  write_stdout(describe_access(catalog));
                });
   commands.on_principal("add", "Add a principal, and print its credential",
-                        [](ServedCatalog& catalog, const Arguments& given) {
+                        [](ServedCatalog& catalog, const AccessArguments& given) {
                           write_stdout(add_principal(catalog, given.principal) + "\n");
                         });
   commands.on_principal("rotate", "Print a new credential; the old one and its tokens stop working",
-                        [](ServedCatalog& catalog, const Arguments& given) {
+                        [](ServedCatalog& catalog, const AccessArguments& given) {
                           write_stdout(rotate_secret(catalog, given.principal) + "\n");
                         });
   commands.on_principal("remove", "Remove a principal; its tokens stop working",
-                        [](ServedCatalog& catalog, const Arguments& given) {
+                        [](ServedCatalog& catalog, const AccessArguments& given) {
                           remove_principal(catalog, given.principal);
                         });
   commands.on_membership("assign", "Give a role to a principal",
-                         [](ServedCatalog& catalog, const Arguments& given) {
+                         [](ServedCatalog& catalog, const AccessArguments& given) {
                            assign_role(catalog, given.role, given.principal);
                          });
   commands.on_membership("unassign", "Take a role from a principal",
-                         [](ServedCatalog& catalog, const Arguments& given) {
+                         [](ServedCatalog& catalog, const AccessArguments& given) {
                            unassign_role(catalog, given.role, given.principal);
                          });
   commands.on_grant("grant", "Give privileges to a role",
-                    [](ServedCatalog& catalog, const Arguments& given) {
+                    [](ServedCatalog& catalog, const AccessArguments& given) {
                       grant(catalog, given.role, given.privileges, given.target);
                     });
   commands.on_grant("revoke", "Take privileges from a role",
-                    [](ServedCatalog& catalog, const Arguments& given) {
+                    [](ServedCatalog& catalog, const AccessArguments& given) {
                       revoke(catalog, given.role, given.privileges, given.target);
                     });
 }

@@ -17,20 +17,20 @@ using advise::Queries;
 using advise::Request;
 using Names = std::vector<std::string>;
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kAdviseExamples = R"(Examples:
   limno advise --writers flink --readers trino --updates 30% --latency 1m --key id
   limno advise shop.orders --readers athena --measure
   limno advise shop.new --data orders.csv --changes monday.csv --key id --measure
 
 It changes no table. Trials go to a folder under $TMPDIR, which is then removed.)";
 
-struct Arguments {
+struct AdviseArguments {
   Request request;
   bool as_json = false;
 };
 
 // Each parser throws an Error, which becomes a wrong call of its flag.
-Names parse_names(const std::string& list) {
+Names parse_list(const std::string& list) {
   Names names;
   for (const std::string& name : split(list, ',')) {
     if (trim(name).empty()) fail(ErrorKind::invalid, "a name is empty");
@@ -55,7 +55,7 @@ Names engine_names() {
 
 std::vector<const Engine*> parse_engines(const std::string& list) {
   std::vector<const Engine*> engines;
-  for (const std::string& name : parse_names(list)) {
+  for (const std::string& name : parse_list(list)) {
     const Engine* engine = &advise::engines()[parse_choice(name, engine_names())];
     if (std::ranges::count(engines, engine) == 0) engines.push_back(engine);
   }
@@ -76,7 +76,7 @@ double parse_amount(const std::string& text, const std::map<std::string_view, do
   fail(ErrorKind::invalid, "\"{}\" is not {}", text, expected);
 }
 
-void advise_on(Options options, Arguments arguments) {
+void advise_on(Options options, AdviseArguments arguments) {
   Request& request = arguments.request;
   if (request.measures && request.data.empty() &&
       (request.table.empty() || !request.columns.empty())) {
@@ -127,9 +127,9 @@ void add_workload_flags(CLI::App& command, Request& request) {
     request.queries = static_cast<Queries>(parse_choice(text, {"scan", "range", "lookup"}));
   });
   add("--filter", "A,B", "Columns that queries filter on, the most used first",
-      [&](const std::string& list) { request.filters = parse_names(list); });
+      [&](const std::string& list) { request.filters = parse_list(list); });
   add("--key", "A,B", "Columns that tell rows apart",
-      [&](const std::string& list) { request.key = parse_names(list); });
+      [&](const std::string& list) { request.key = parse_list(list); });
   add("--catalog", "{sql,rest,glue,hive,unity,path}", "What lists the table",
       [&](const std::string& text) {
         parse_choice(text, {"sql", "rest", "glue", "hive", "unity", "path"});
@@ -150,11 +150,11 @@ void add_workload_flags(CLI::App& command, Request& request) {
 }  // namespace
 
 void add_advise_command(CLI::App& app, const Options& options) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<AdviseArguments>();
   Request& request = arguments->request;
   CLI::App* command =
       app.add_subcommand("advise", "Recommend a format and a layout for a workload");
-  command->footer(kExamples);
+  command->footer(kAdviseExamples);
   command->add_option("TABLE", request.table, "A table to learn from, or the name for a new one")
       ->type_name("")
       ->check(not_empty());

@@ -14,7 +14,7 @@ namespace {
 // the word, a tab and its description. With none, the shell offers the names of files.
 constexpr std::string_view kQuestion = "__complete";
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kCompletionsExamples = R"(Examples:
   source <(limno completions bash)    # in ~/.bashrc
   source <(limno completions zsh)     # in ~/.zshrc, after compinit
   limno completions fish | source     # in ~/.config/fish/config.fish)";
@@ -114,7 +114,7 @@ void add_completions_command(CLI::App& app) {
   static const std::map<std::string, std::string> scripts = {
       {"bash", kBash}, {"fish", kFish}, {"zsh", kZsh}};
   CLI::App* command = app.add_subcommand("completions", "Print a shell's completion script");
-  command->footer(kExamples);
+  command->footer(kCompletionsExamples);
   const auto shell = std::make_shared<std::string>();
   command->add_option("SHELL", *shell, "bash, zsh or fish")
       ->check(CLI::IsMember(scripts))

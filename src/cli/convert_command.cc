@@ -7,17 +7,17 @@
 namespace limno::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kConvertExamples = R"(Examples:
   limno convert shop.sales --to delta --dry-run
   limno convert /data/events --to iceberg
   limno convert /data/events --to iceberg --own)";
 
-struct Arguments {
+struct ConvertArguments {
   std::string table;
   convert::Request request;
 };
 
-void run_conversion(const Options& options, Arguments& arguments) {
+void run_conversion(const Options& options, ConvertArguments& arguments) {
   sql::Session session(options);
   sql::Backend& backend = session.backend();
   Monitor monitor(backend);
@@ -30,11 +30,11 @@ void run_conversion(const Options& options, Arguments& arguments) {
 }  // namespace
 
 void add_convert_command(CLI::App& app, const Options& options) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<ConvertArguments>();
   convert::Request& request = arguments->request;
   CLI::App* command =
       app.add_subcommand("convert", "Show a table in another format, over the same files");
-  command->footer(kExamples);
+  command->footer(kConvertExamples);
   command->add_option("TABLE", arguments->table, "A name, a path, or a directory of Parquet files")
       ->type_name("")
       ->check(not_empty())

@@ -16,7 +16,7 @@
 namespace limno::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kIngestExamples = R"(Examples:
   limno ingest shop.events logs/*.jsonl.gz
   limno ingest shop.orders changes.csv --key id --op-column op --order-by changed
   limno ingest shop.orders kafka://localhost:9092/db.public.orders --using delta
@@ -24,7 +24,7 @@ constexpr const char* kExamples = R"(Examples:
 
 A rerun carries on where the table had got to. SIGINT and SIGTERM finish the batch.)";
 
-struct Arguments {
+struct IngestArguments {
   std::string table;
   std::vector<std::string> sources;
   ingest::TableOptions target;
@@ -67,7 +67,7 @@ void add_setting(std::string_view line, std::string_view place, Properties& sett
   settings[std::string(trim(line.substr(0, equals)))] = trim(line.substr(equals + 1));
 }
 
-ingest::KafkaOptions kafka_options(const Arguments& arguments) {
+ingest::KafkaOptions kafka_options(const IngestArguments& arguments) {
   ingest::KafkaOptions kafka{.stops_at_end = arguments.until_end};
   if (!arguments.kafka_config.empty()) {
     int64_t number = 0;
@@ -83,7 +83,7 @@ ingest::KafkaOptions kafka_options(const Arguments& arguments) {
   return kafka;
 }
 
-bool reads_kafka(const Arguments& arguments) {
+bool reads_kafka(const IngestArguments& arguments) {
   const bool is_kafka = std::ranges::any_of(arguments.sources, [](const std::string& name) {
     return name.starts_with(ingest::kKafkaScheme);
   });
@@ -96,7 +96,7 @@ bool reads_kafka(const Arguments& arguments) {
   return is_kafka;
 }
 
-void run_ingest(const Options& options, Arguments arguments) {
+void run_ingest(const Options& options, IngestArguments arguments) {
   const bool is_kafka = reads_kafka(arguments);
   sql::Session session(options);
   sql::Backend& backend = session.backend();
@@ -137,10 +137,10 @@ void run_ingest(const Options& options, Arguments arguments) {
 }  // namespace
 
 void add_ingest_command(CLI::App& app, const Options& options) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<IngestArguments>();
   CLI::App* command =
       app.add_subcommand("ingest", "Apply files or a change stream to a table, exactly once");
-  command->footer(kExamples);
+  command->footer(kIngestExamples);
   command
       ->add_option("TABLE", arguments->table, "A name, a path or a URL; created if it is missing")
       ->type_name("")

@@ -13,12 +13,12 @@
 namespace limno::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kInspectExamples = R"(Examples:
   limno inspect shop.sales
   limno inspect /data/events --json
   limno inspect shop.sales --html sales.html)";
 
-struct Arguments {
+struct InspectArguments {
   std::string table;
   bool as_json = false;
   std::string page;
@@ -33,7 +33,7 @@ std::string argument_for(const TableAddress& address) {
   return sql::spell_name(parts);
 }
 
-void inspect(const Options& options, const Arguments& arguments) {
+void inspect(const Options& options, const InspectArguments& arguments) {
   sql::Session session(options);
   sql::Backend& backend = session.backend();
   Monitor monitor(backend);
@@ -61,9 +61,9 @@ void inspect(const Options& options, const Arguments& arguments) {
 }  // namespace
 
 void add_inspect_command(CLI::App& app, const Options& options) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<InspectArguments>();
   CLI::App* command = app.add_subcommand("inspect", "Show a table's layout, history and health");
-  command->footer(kExamples);
+  command->footer(kInspectExamples);
   command->add_option("TABLE", arguments->table, "A name, or a path")
       ->type_name("")
       ->check(not_empty())

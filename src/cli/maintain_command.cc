@@ -24,7 +24,7 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kMaintainExamples = R"(Examples:
   limno maintain shop.sales --dry-run
   limno maintain shop /data/events
   limno maintain local --watch
@@ -33,7 +33,7 @@ constexpr const char* kExamples = R"(Examples:
 // Even a table that has not changed has versions that grow old.
 constexpr auto kRevisitTime = 1h;
 
-struct Arguments {
+struct MaintainArguments {
   std::vector<std::string> targets;
   bool dry_run = false;
   bool watch = false;
@@ -69,7 +69,7 @@ std::optional<std::vector<TableAddress>> tables_in(sql::Backend& backend,
 
 class Rounds {
  public:
-  Rounds(const Options& options, const Arguments& arguments)
+  Rounds(const Options& options, const MaintainArguments& arguments)
       : session_(options),
         arguments_(arguments),
         driver_(session_, options, std::nullopt),
@@ -197,7 +197,7 @@ class Rounds {
   }
 
   sql::Session session_;
-  const Arguments& arguments_;
+  const MaintainArguments& arguments_;
   jobs::Driver driver_;
   SparkProcess spark_;
   std::optional<Monitor> monitor_;
@@ -225,9 +225,9 @@ void watch(Rounds& rounds) {
 }  // namespace
 
 void add_maintain_command(CLI::App& app, const Options& options) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<MaintainArguments>();
   CLI::App* command = app.add_subcommand("maintain", "Do whatever upkeep tables need");
-  command->footer(kExamples);
+  command->footer(kMaintainExamples);
   command
       ->add_option("TABLE", arguments->targets, "Names, paths, or namespaces for all their tables")
       ->type_name("")

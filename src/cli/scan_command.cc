@@ -5,20 +5,20 @@
 namespace limno::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kScanExamples = R"(Examples:
   limno scan shop.sales
   limno scan shop.sales --columns id,total --where "day >= '2026-01-01'"
   limno scan shop.sales --as-of "2026-01-31 12:00:00" -o january.parquet
   limno scan shop.sales --changes-from 12 -o changes.parquet
   limno scan /data/events --columns _file,_pos,id -o events.jsonl)";
 
-struct Arguments {
+struct ScanArguments {
   std::string table;
   ScanOptions scan;
   std::string output = "-";
 };
 
-void add_columns(const std::string& list, ScanOptions& scan) {
+void choose_columns(const std::string& list, ScanOptions& scan) {
   for (const std::string& name : split(list, ',')) {
     if (trim(name).empty()) throw CLI::ValidationError("--columns", "a name is empty");
     scan.columns.emplace_back(trim(name));
@@ -28,9 +28,9 @@ void add_columns(const std::string& list, ScanOptions& scan) {
 }  // namespace
 
 void add_scan_command(CLI::App& app, const Options& options) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<ScanArguments>();
   CLI::App* command = app.add_subcommand("scan", "Write out a table's rows");
-  command->footer(kExamples);
+  command->footer(kScanExamples);
 
   const auto add = [&](const char* name, const char* value, std::string& target,
                        const char* description) {
@@ -39,7 +39,8 @@ void add_scan_command(CLI::App& app, const Options& options) {
   add("TABLE", "", arguments->table, "A name, a path or a URL")->required();
   command
       ->add_option_function<std::string>(
-          "--columns", [arguments](const std::string& list) { add_columns(list, arguments->scan); },
+          "--columns",
+          [arguments](const std::string& list) { choose_columns(list, arguments->scan); },
           "Only these columns; hidden ones may be named")
       ->type_name("A,B")
       ->check(not_empty());

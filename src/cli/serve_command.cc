@@ -17,7 +17,7 @@
 namespace limno::cli {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kServeExamples = R"(Examples:
   limno serve
   limno serve --catalog lake --listen 0.0.0.0:443 --tls-cert cert.pem --tls-key key.pem
 
@@ -27,7 +27,7 @@ The first principal is LIMNO_ROOT_CREDENTIAL=ID:SECRET, or else is made and prin
 constexpr std::chrono::milliseconds kStopCheck{100};
 constexpr int64_t kLongestTokenLifetime = 365 * 24 * 3600;
 
-struct Arguments {
+struct ServeArguments {
   std::string catalog{kDefaultCatalog};
   std::string address = "127.0.0.1:8181";
   std::string audit_log;
@@ -63,7 +63,7 @@ std::function<void(std::string_view)> audit_writer(const std::string& path) {
   };
 }
 
-void announce(const server::Server& running, const Arguments& arguments) {
+void announce(const server::Server& running, const ServeArguments& arguments) {
   const server::FirstStart& start = running.first_start();
   if (!start.generated_credential.empty()) {
     write_stderr("limno: the first principal's credential follows; it is not shown again\n");
@@ -79,7 +79,7 @@ void announce(const server::Server& running, const Arguments& arguments) {
       formatted("limno: serving the catalog {} at {}\n", arguments.catalog, running.url()));
 }
 
-void serve(const Options& options, Arguments& arguments) {
+void serve(const Options& options, ServeArguments& arguments) {
   server::ServerSettings& settings = arguments.settings;
   read_address(arguments.address, settings.listen);
   settings.token_lifetime = std::chrono::seconds(arguments.token_seconds);
@@ -98,11 +98,11 @@ void serve(const Options& options, Arguments& arguments) {
 }
 
 void add_serve_command(CLI::App& app, const Options& options) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<ServeArguments>();
   server::ServerSettings& settings = arguments->settings;
   CLI::App* command =
       app.add_subcommand("serve", "Share a catalog with other engines, over Iceberg's REST API");
-  command->footer(kExamples);
+  command->footer(kServeExamples);
   const auto add = [&](const char* name, const char* value, auto& into, const char* description) {
     return command->add_option(name, into, description)->type_name(value)->check(not_empty());
   };

@@ -9,14 +9,14 @@
 namespace limno::cli {
 namespace {
 
-constexpr const char* kExamples = R"x(Examples:
+constexpr const char* kSqlExamples = R"x(Examples:
   limno sql
   limno sql -c "CREATE TABLE shop.sales (id BIGINT, total DECIMAL(10, 2))"
   limno sql -c "SELECT * FROM shop.sales VERSION AS OF 3" --format csv
   limno sql -f nightly.sql --timer
   echo "SHOW TABLES IN shop" | limno sql --format json)x";
 
-struct Arguments {
+struct SqlArguments {
   // The values of -c and -f, in the order given.
   struct Source {
     std::string value;
@@ -42,7 +42,7 @@ NamedScript read_script(const std::string& path) {
   return script;
 }
 
-void run_sql(const Arguments& arguments, const Options& options) {
+void run_sql(const SqlArguments& arguments, const Options& options) {
   // All are read first, so that a mistyped name is found before anything is committed.
   std::vector<NamedScript> scripts;
   for (const auto& [value, is_file] : arguments.sources) {
@@ -60,9 +60,9 @@ void run_sql(const Arguments& arguments, const Options& options) {
 }  // namespace
 
 void add_sql_command(CLI::App& app, const Options& options) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<SqlArguments>();
   CLI::App* command = app.add_subcommand("sql", "Run SQL from flags or stdin, or start a shell");
-  command->footer(kExamples);
+  command->footer(kSqlExamples);
 
   const auto add_source = [&](const char* name, const char* description, bool is_file) {
     const auto take = [arguments, is_file](const std::string& value) {

@@ -20,14 +20,6 @@ constexpr size_t kChecksumBytes = 4;
   fail(ErrorKind::corrupt, "{} is damaged: a block does not decompress", source);
 }
 
-const uint8_t* input(std::string_view bytes) {
-  return reinterpret_cast<const uint8_t*>(bytes.data());
-}
-
-uint8_t* output(std::string& bytes) {
-  return reinterpret_cast<uint8_t*>(bytes.data());
-}
-
 std::unique_ptr<arrow::util::Codec> raw_deflate() {
   arrow::util::GZipCodecOptions options;
   options.gzip_format = arrow::util::GZipFormat::DEFLATE;
@@ -52,9 +44,9 @@ std::string decompress_stream(const std::shared_ptr<arrow::util::Decompressor>& 
       }
       records.resize(std::min(written * 2, kMaxBlockBytes));
     }
-    const auto step = stream->Decompress(std::ssize(block), input(block),
+    const auto step = stream->Decompress(std::ssize(block), readable(block),
                                          static_cast<int64_t>(records.size() - written),
-                                         output(records) + written);
+                                         writable(records) + written);
     if (!step.ok()) damaged(source);
     if (step->bytes_read + step->bytes_written == 0 && !stream->IsFinished()) damaged(source);
     block.remove_prefix(step->bytes_read);
@@ -82,9 +74,9 @@ size_t snappy_length(std::string_view block, std::string_view source) {
   const size_t most = std::min(block.size() * 22, kMaxBlockBytes);
   size_t length = 0;
   for (size_t i = 0; i < std::min<size_t>(block.size(), 5); ++i) {
-    length |= size_t{input(block)[i] & 0x7FU} << (7 * i);
+    length |= size_t{readable(block)[i] & 0x7FU} << (7 * i);
     if (length > most) break;
-    if (input(block)[i] < 0x80) return length;
+    if (readable(block)[i] < 0x80) return length;
   }
   damaged(source);
 }
@@ -97,8 +89,8 @@ std::string decompress_snappy(std::string_view block, std::string_view source) {
   std::string records(snappy_length(block, source), '\0');
   const auto length =
       codec_of(arrow::Compression::SNAPPY)
-          ->Decompress(std::ssize(block), input(block), std::ssize(records), output(records));
-  if (!length.ok() || crc32_z(0, input(records), records.size()) != checksum) damaged(source);
+          ->Decompress(std::ssize(block), readable(block), std::ssize(records), writable(records));
+  if (!length.ok() || crc32_z(0, readable(records), records.size()) != checksum) damaged(source);
   return records;
 }
 
@@ -118,9 +110,9 @@ std::string decompress_block(std::string_view block, std::string_view codec,
 
 std::string deflate_block(std::string_view records) {
   const auto codec = raw_deflate();
-  std::string block(codec->MaxCompressedLen(std::ssize(records), input(records)), '\0');
+  std::string block(codec->MaxCompressedLen(std::ssize(records), readable(records)), '\0');
   block.resize(unwrap(
-      codec->Compress(std::ssize(records), input(records), std::ssize(block), output(block))));
+      codec->Compress(std::ssize(records), readable(records), std::ssize(block), writable(block))));
   return block;
 }
 

@@ -23,25 +23,25 @@ bool is_array_of_pairs(const Node& type) {
   return pair.kind == Kind::record && pair.members.size() == 2;
 }
 
-Shape shape_of(const Node& type) {
+Shape avro_shape(const Node& type) {
   if (type.kind == Kind::record) return Shape::structure;
   if (type.kind == Kind::map || is_array_of_pairs(type)) return Shape::map;
   return type.kind == Kind::array ? Shape::list : Shape::primitive;
 }
 
-const std::vector<avro::Member>& children_of(const Node& type) {
+const std::vector<avro::Member>& members_of(const Node& type) {
   return is_array_of_pairs(type) ? type.members[0].type->members : type.members;
 }
 
-std::vector<FileColumn> describe_children(const Node& parent) {
+std::vector<FileColumn> avro_columns(const Node& parent) {
   std::vector<FileColumn> columns;
-  if (shape_of(parent) == Shape::primitive) return columns;
-  for (const avro::Member& member : children_of(parent)) {
+  if (avro_shape(parent) == Shape::primitive) return columns;
+  for (const avro::Member& member : members_of(parent)) {
     const Node& type = member.type->without_null();
     columns.push_back({.name = member.name,
                        .id = member.id,
-                       .shape = shape_of(type),
-                       .children = describe_children(type)});
+                       .shape = avro_shape(type),
+                       .children = avro_columns(type)});
   }
   return columns;
 }
@@ -83,11 +83,11 @@ TypePtr primitive_type(const Node& type) {
 }
 
 TypePtr arrow_type(const Node& type, std::span<const ChosenColumn> chosen) {
-  const Shape shape = shape_of(type);
+  const Shape shape = avro_shape(type);
   if (shape == Shape::primitive) return primitive_type(type);
   arrow::FieldVector fields;
   for (const ChosenColumn& column : chosen) {
-    const avro::Member& member = children_of(type)[column.index];
+    const avro::Member& member = members_of(type)[column.index];
     fields.push_back(
         arrow::field(member.name, arrow_type(member.type->without_null(), column.children)));
   }
@@ -117,14 +117,14 @@ class Appender {
  private:
   void value(const Node& declared, std::span<const ChosenColumn> chosen, arrow::ArrayBuilder& out) {
     const Node& type = in_.resolve(declared);
-    const Shape shape = shape_of(type);
+    const Shape shape = avro_shape(type);
     if (shape == Shape::primitive) return check(primitive(type, out));
     if (shape == Shape::structure) return fields(type.members, chosen, out);
 
     auto& list = static_cast<arrow::ListBuilder&>(out);
     check(list.Append());
     in_.for_each_item([&] {
-      if (shape == Shape::map) return fields(children_of(type), chosen, *list.value_builder());
+      if (shape == Shape::map) return fields(members_of(type), chosen, *list.value_builder());
       value(*type.members[0].type, chosen[0].children, *list.value_builder());
     });
   }
@@ -209,7 +209,7 @@ class AvroDecoder final : public FileDecoder {
   explicit AvroDecoder(std::shared_ptr<InputFile> file) : file_(std::move(file)) {
     avro::FileReader reader(file_);
     if (reader.schema().kind != Kind::record) fail(ErrorKind::corrupt, "its rows are not records");
-    columns_ = describe_children(reader.schema());
+    columns_ = avro_columns(reader.schema());
     row_count_ = reader.skip_to_end();
   }
 

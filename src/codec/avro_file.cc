@@ -8,10 +8,10 @@
 namespace limno::avro {
 namespace {
 
-constexpr std::string_view kMagic = "Obj\x01";
+constexpr std::string_view kAvroMagic = "Obj\x01";
 constexpr int64_t kSyncMarkerBytes = 16;
 constexpr int64_t kMaxLongBytes = 10;
-constexpr size_t kBlockBytes = size_t{64} << 10;
+constexpr size_t kAvroBlockBytes = size_t{64} << 10;
 
 // Parsing the schema is most of the work of reading a small manifest, and a table's are all alike.
 std::shared_ptr<const Node> parse_or_reuse_schema(std::string json, std::string_view source) {
@@ -74,7 +74,7 @@ int64_t FileReader::read_long() {
 }
 
 void FileReader::read_header() {
-  if (read_exactly(kMagic.size()) != kMagic) decoder_.damaged("it is not an Avro file");
+  if (read_exactly(kAvroMagic.size()) != kAvroMagic) decoder_.damaged("it is not an Avro file");
   while (const int64_t count = read_long()) {
     // A negative count is followed by a size in bytes.
     if (count < 0) read_long();
@@ -126,7 +126,7 @@ FileWriter::FileWriter(std::unique_ptr<OutputFile> file, std::string_view schema
   metadata["avro.schema"] = schema_json;
   metadata["avro.codec"] = "deflate";
   Encoder header;
-  header.write_fixed(kMagic);
+  header.write_fixed(kAvroMagic);
   header.write_items(metadata, [&](const auto& pair) {
     header.write_bytes(pair.first);
     header.write_bytes(pair.second);
@@ -136,7 +136,7 @@ FileWriter::FileWriter(std::unique_ptr<OutputFile> file, std::string_view schema
 }
 
 Encoder& FileWriter::next() {
-  if (block_.bytes().size() >= kBlockBytes) write_block();
+  if (block_.bytes().size() >= kAvroBlockBytes) write_block();
   ++records_;
   return block_;
 }

@@ -12,7 +12,7 @@ using Op = Predicate::Op;
 constexpr uint64_t kLastKey = UINT64_MAX;
 constexpr uint64_t kSignBit = uint64_t{1} << 63;
 
-bool is_bytes(TypeId type) {
+bool has_byte_bounds(TypeId type) {
   return type == TypeId::string || type == TypeId::uuid || type == TypeId::fixed ||
          type == TypeId::binary;
 }
@@ -31,7 +31,7 @@ uint64_t key_of_bytes(std::string_view bytes, std::string_view prefix) {
 }
 
 uint64_t key_of(const Value& value, TypeId type, std::string_view prefix) {
-  if (is_bytes(type)) return key_of_bytes(value.bytes(), prefix);
+  if (has_byte_bounds(type)) return key_of_bytes(value.bytes(), prefix);
   if (type == TypeId::boolean) return value.boolean() ? 1 : 0;
   if (is_real(type)) {
     if (value.is_nan()) return kLastKey;
@@ -79,7 +79,7 @@ void BoundsIndex::add(std::span<const ColumnStats> stats) {
 
 void BoundsIndex::Indexed::end_chunk() {
   Chunk& chunk = chunks.emplace_back(Chunk{.whole = {.lower = kLastKey}});
-  if (is_bytes(column.type)) chunk.prefix = common_prefix(pending);
+  if (has_byte_bounds(column.type)) chunk.prefix = common_prefix(pending);
   chunk.files.reserve(pending.size());
   for (const auto& [lower, upper] : pending) {
     const Range range{lower.is_null() ? 0 : key_of(lower, column.type, chunk.prefix),

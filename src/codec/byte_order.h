@@ -6,6 +6,15 @@
 
 namespace limno {
 
+// Text as the unsigned bytes that compressors and checksums take.
+inline const uint8_t* readable(std::string_view bytes) {
+  return reinterpret_cast<const uint8_t*>(bytes.data());
+}
+
+inline uint8_t* writable(std::string& bytes) {
+  return reinterpret_cast<uint8_t*>(bytes.data());
+}
+
 inline void append_big_endian32(std::string& out, uint32_t value) {
   for (int shift = 24; shift >= 0; shift -= 8) out.push_back(static_cast<char>(value >> shift));
 }

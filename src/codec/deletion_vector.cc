@@ -10,7 +10,7 @@
 namespace limno {
 namespace {
 
-constexpr std::string_view kMagic = "\xD1\xD3\x39\x64";
+constexpr std::string_view kVectorMagic = "\xD1\xD3\x39\x64";
 constexpr size_t kNumberBytes = 4;
 
 uint32_t checksum(std::string_view bytes) {
@@ -25,12 +25,12 @@ uint32_t checksum(std::string_view bytes) {
 }  // namespace
 
 std::string encode_vector_payload(const Mask& mask) {
-  return std::string(kMagic) + mask.serialize();
+  return std::string(kVectorMagic) + mask.serialize();
 }
 
 Mask decode_vector_payload(std::string_view payload, std::string_view source) {
-  if (!payload.starts_with(kMagic)) fail_damaged(source, "wrong magic number");
-  return Mask::deserialize(payload.substr(kMagic.size()), source);
+  if (!payload.starts_with(kVectorMagic)) fail_damaged(source, "wrong magic number");
+  return Mask::deserialize(payload.substr(kVectorMagic.size()), source);
 }
 
 std::string encode_vector_frame(const Mask& mask) {

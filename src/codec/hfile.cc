@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "codec/byte_order.h"
 #include "model/arrow_types.h"
 
 namespace limno {
@@ -144,14 +145,6 @@ std::string stored_key(std::string_view key) {
   return big_endian(key.size(), 2).append(key).append(kKeySuffix);
 }
 
-const uint8_t* input(std::string_view bytes) {
-  return reinterpret_cast<const uint8_t*>(bytes.data());
-}
-
-uint8_t* output(std::string& bytes) {
-  return reinterpret_cast<uint8_t*>(bytes.data());
-}
-
 // Arrow's codec starts anew whenever it changes direction, so each has its own.
 template <bool compresses>
 arrow::util::Codec& gzip() {
@@ -216,7 +209,7 @@ std::string HFileReader::read_block(int64_t& offset, std::string_view magic) con
 
   std::string plain(plain_size, '\0');
   const auto length =
-      gzip<false>().Decompress(size, input(stored), std::ssize(plain), output(plain));
+      gzip<false>().Decompress(size, readable(stored), std::ssize(plain), writable(plain));
   in.require(length.ok() && *length == std::ssize(plain), "a block does not decompress");
   return plain;
 }
@@ -343,9 +336,9 @@ void HFileWriter::add(std::string_view key, std::string_view value) {
 std::string HFileWriter::write_block(std::string_view magic, std::string_view content) {
   constexpr int kCrc32 = 1;
   arrow::util::Codec& codec = gzip<true>();
-  std::string packed(codec.MaxCompressedLen(std::ssize(content), input(content)), '\0');
-  packed.resize(unwrap(
-      codec.Compress(std::ssize(content), input(content), std::ssize(packed), output(packed))));
+  std::string packed(codec.MaxCompressedLen(std::ssize(content), readable(content)), '\0');
+  packed.resize(unwrap(codec.Compress(std::ssize(content), readable(content), std::ssize(packed),
+                                      writable(packed))));
 
   const size_t size = kHeaderBytes + packed.size();
   const size_t checksums = (size + kBytesPerChecksum - 1) / kBytesPerChecksum;
@@ -356,7 +349,7 @@ std::string HFileWriter::write_block(std::string_view magic, std::string_view co
            big_endian(kBytesPerChecksum, 4) + big_endian(size, 4) + packed;
   for (size_t start = 0; start < size; start += kBytesPerChecksum) {
     const size_t length = std::min(kBytesPerChecksum, size - start);
-    block += big_endian(::crc32_z(0, input(block) + start, length), 4);
+    block += big_endian(::crc32_z(0, readable(block) + start, length), 4);
   }
   sink_(block);
   plain_bytes_ += kHeaderBytes + std::ssize(content);

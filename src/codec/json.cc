@@ -9,7 +9,7 @@ namespace limno {
 namespace {
 
 // Reading a type and copying a value both recurse.
-constexpr int kMaxDepth = 400;
+constexpr int kMaxJsonDepth = 400;
 
 bool is_deeper_than(const Json& json, int depth) {
   if (!json.is_structured()) return false;
@@ -43,13 +43,14 @@ Json parse_json(std::string_view text) {
   } catch (const Json::out_of_range&) {
     fail(ErrorKind::corrupt, "the JSON holds a number that is out of range");
   }
-  if (is_deeper_than(json, kMaxDepth)) fail(ErrorKind::corrupt, "the JSON is nested too deeply");
+  if (is_deeper_than(json, kMaxJsonDepth))
+    fail(ErrorKind::corrupt, "the JSON is nested too deeply");
   return json;
 }
 
 std::string dump_json(const Json& json) {
   // What could not be read back must not be written.
-  if (is_deeper_than(json, kMaxDepth)) fail(ErrorKind::invalid, "a type is nested too deeply");
+  if (is_deeper_than(json, kMaxJsonDepth)) fail(ErrorKind::invalid, "a type is nested too deeply");
   try {
     return json.dump();
   } catch (const Json::type_error&) {

@@ -54,21 +54,21 @@ std::string attribute(const orc::Type& type, const std::string& key) {
   return type.hasAttributeKey(key) ? type.getAttributeValue(key) : "";
 }
 
-FileColumn::Shape shape_of(const orc::Type& type) {
+FileColumn::Shape orc_shape(const orc::Type& type) {
   if (type.getKind() == orc::STRUCT) return FileColumn::Shape::structure;
   if (type.getKind() == orc::LIST) return FileColumn::Shape::list;
   return type.getKind() == orc::MAP ? FileColumn::Shape::map : FileColumn::Shape::primitive;
 }
 
-std::vector<FileColumn> describe_children(const orc::Type& parent) {
+std::vector<FileColumn> orc_columns(const orc::Type& parent) {
   std::vector<FileColumn> columns;
-  if (shape_of(parent) == FileColumn::Shape::primitive) return columns;
+  if (orc_shape(parent) == FileColumn::Shape::primitive) return columns;
   for (uint64_t i = 0; i < parent.getSubtypeCount(); ++i) {
     const orc::Type& type = *parent.getSubtype(i);
     columns.push_back({.name = parent.getKind() == orc::STRUCT ? parent.getFieldName(i) : "",
                        .id = parse_integer(attribute(type, "iceberg.id")),
-                       .shape = shape_of(type),
-                       .children = describe_children(type)});
+                       .shape = orc_shape(type),
+                       .children = orc_columns(type)});
   }
   return columns;
 }
@@ -144,7 +144,7 @@ ArrayPtr convert_timestamps(const Values& values, bool nanoseconds) {
 ArrayPtr convert_decimals(const Values& values) {
   const auto type_of = [](const auto& vector) {
     // Hive's oldest decimals declare no precision.
-    const int32_t precision = vector.precision == 0 ? 38 : vector.precision;
+    const int32_t precision = vector.precision == 0 ? kMaxPrecision : vector.precision;
     return unwrap(arrow::Decimal128Type::Make(precision, vector.scale), "damaged",
                   ErrorKind::corrupt);
   };
@@ -159,7 +159,7 @@ ArrayPtr convert_decimals(const Values& values) {
   });
 }
 
-ArrayPtr convert(const orc::Type& parent, const ChosenColumn& column, const Values& values);
+ArrayPtr convert_orc(const orc::Type& parent, const ChosenColumn& column, const Values& values);
 
 std::shared_ptr<arrow::StructArray> convert_fields(const orc::Type& type,
                                                    std::span<const ChosenColumn> chosen,
@@ -168,7 +168,7 @@ std::shared_ptr<arrow::StructArray> convert_fields(const orc::Type& type,
                                                    std::shared_ptr<arrow::Buffer> validity) {
   arrow::ArrayVector fields;
   for (size_t i = 0; i < chosen.size(); ++i) {
-    fields.push_back(convert(type, chosen[i], {*vectors[i], rows}));
+    fields.push_back(convert_orc(type, chosen[i], {*vectors[i], rows}));
   }
   return unwrap(arrow::StructArray::Make(fields, std::vector<std::string>(fields.size()),
                                          std::move(validity)));
@@ -187,7 +187,7 @@ ArrayPtr convert_lists(const Values& values, const int64_t* offsets, const Eleme
                                             values.validity());
 }
 
-ArrayPtr convert(const orc::Type& parent, const ChosenColumn& column, const Values& values) {
+ArrayPtr convert_orc(const orc::Type& parent, const ChosenColumn& column, const Values& values) {
   const orc::Type& type = *parent.getSubtype(column.index);
   switch (type.getKind()) {
     case orc::BOOLEAN:
@@ -223,7 +223,7 @@ ArrayPtr convert(const orc::Type& parent, const ChosenColumn& column, const Valu
     case orc::LIST: {
       const auto& lists = values.as<orc::ListVectorBatch>();
       return convert_lists(values, lists.offsets.data(), [&](int64_t count) {
-        return convert(type, column.children[0], {*lists.elements, count});
+        return convert_orc(type, column.children[0], {*lists.elements, count});
       });
     }
     case orc::MAP: {
@@ -274,7 +274,7 @@ class OrcDecoder final : public FileDecoder {
     reader_->getType().getMaximumColumnId();
   }
 
-  std::vector<FileColumn> columns() const override { return describe_children(reader_->getType()); }
+  std::vector<FileColumn> columns() const override { return orc_columns(reader_->getType()); }
 
   std::vector<int64_t> part_rows() const override {
     std::vector<int64_t> rows(reader_->getNumberOfStripes());

@@ -65,20 +65,20 @@ std::optional<FieldId> id_of(const arrow::Field& field) {
   return parse_integer(field.metadata()->value(index));
 }
 
-FileColumn::Shape shape_of(const SchemaField& field) {
+FileColumn::Shape parquet_shape(const SchemaField& field) {
   if (field.is_leaf()) return FileColumn::Shape::primitive;
   const arrow::Type::type type = field.field->type()->id();
   if (type == arrow::Type::STRUCT) return FileColumn::Shape::structure;
   return type == arrow::Type::MAP ? FileColumn::Shape::map : FileColumn::Shape::list;
 }
 
-std::vector<FileColumn> describe(std::span<const SchemaField> fields) {
+std::vector<FileColumn> parquet_columns(std::span<const SchemaField> fields) {
   std::vector<FileColumn> columns;
   for (const SchemaField& field : fields) {
     columns.push_back({.name = field.field->name(),
                        .id = id_of(*field.field),
-                       .shape = shape_of(field),
-                       .children = describe(children_of(field))});
+                       .shape = parquet_shape(field),
+                       .children = parquet_columns(children_of(field))});
   }
   return columns;
 }
@@ -119,7 +119,9 @@ class ParquetDecoder final : public FileDecoder {
           "unreadable schema", ErrorKind::corrupt);
   }
 
-  std::vector<FileColumn> columns() const override { return describe(manifest_.schema_fields); }
+  std::vector<FileColumn> columns() const override {
+    return parquet_columns(manifest_.schema_fields);
+  }
 
   std::vector<int64_t> part_rows() const override {
     std::vector<int64_t> rows(metadata_->num_row_groups());

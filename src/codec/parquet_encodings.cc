@@ -42,7 +42,7 @@ bool is_stored_at(const uint8_t* entry, const ByteArray& value) {
   return size == value.len && std::memcmp(entry + sizeof size, value.ptr, size) == 0;
 }
 
-void append_varint(uint64_t number, PageBytes& out) {
+void append_run_header(uint64_t number, PageBytes& out) {
   for (; number >= 0x80; number >>= 7) *out.extend(1) = static_cast<uint8_t>(number | 0x80U);
   *out.extend(1) = static_cast<uint8_t>(number);
 }
@@ -52,7 +52,7 @@ void append_packed(std::span<const uint32_t> numbers, int bit_width, PageBytes& 
   while (!numbers.empty()) {
     const size_t count = std::min(numbers.size(), kMostGroups * kGroup);
     const size_t groups = (count + kGroup - 1) / kGroup;
-    append_varint((groups << 1) | 1, out);
+    append_run_header((groups << 1) | 1, out);
     const size_t end = out.size() + (groups * bit_width);
     // Whole words are stored, of which the next overwrites a part.
     uint8_t* at = out.extend((groups * bit_width) + sizeof(uint64_t));
@@ -110,7 +110,7 @@ void append_plain(std::span<const T> values, PageBytes& out) {
 }
 
 void append_run(uint32_t number, size_t count, int bit_width, PageBytes& out) {
-  append_varint(count << 1, out);
+  append_run_header(count << 1, out);
   out.append(&number, (bit_width + 7) / 8);
 }
 

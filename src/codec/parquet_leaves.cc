@@ -20,7 +20,7 @@ constexpr int64_t kBatchCells = 1024;
 
 // Parquet's library throws its own exceptions, and knows no file names.
 template <typename Action>
-auto decoding(const InputFile& file, const Action& action) {
+auto decoding_leaves(const InputFile& file, const Action& action) {
   try {
     return action();
   } catch (const Error&) {
@@ -37,7 +37,7 @@ auto decoding(const InputFile& file, const Action& action) {
        file.path());
 }
 
-StoredField describe(const parquet::schema::Node& node, int16_t level, int& next_leaf) {
+StoredField stored_field(const parquet::schema::Node& node, int16_t level, int& next_leaf) {
   StoredField field{.name = node.name(), .level = level, .is_repeated = node.is_repeated()};
   if (!node.is_group()) {
     field.leaf = next_leaf++;
@@ -47,7 +47,7 @@ StoredField describe(const parquet::schema::Node& node, int16_t level, int& next
   for (int i = 0; i < group.field_count(); ++i) {
     const parquet::schema::Node& child = *group.field(i);
     const auto child_level = static_cast<int16_t>(level + (child.is_required() ? 0 : 1));
-    field.children.push_back(describe(child, child_level, next_leaf));
+    field.children.push_back(stored_field(child, child_level, next_leaf));
   }
   return field;
 }
@@ -159,7 +159,7 @@ std::vector<int> StoredField::leaves() const {
 ParquetLayout read_parquet_layout(const InputFile& file) {
   // Thrift's structs are so much larger than their encoding.
   constexpr int64_t kFooterGrowth = 16;
-  return decoding(file, [&] {
+  return decoding_leaves(file, [&] {
     const std::string footer = read_parquet_footer(file);
     auto length = static_cast<uint32_t>(footer.size());
     ParquetLayout layout{.metadata = parquet::FileMetaData::Make(footer.data(), &length),
@@ -169,7 +169,7 @@ ParquetLayout read_parquet_layout(const InputFile& file) {
       fail(ErrorKind::unsupported, "{}: Parquet encryption is not supported", file.path());
     }
     int next_leaf = 0;
-    layout.root = describe(*layout.metadata->schema()->group_node(), 0, next_leaf);
+    layout.root = stored_field(*layout.metadata->schema()->group_node(), 0, next_leaf);
     for (int group = 0; group < layout.metadata->num_row_groups(); ++group) {
       const int64_t rows = layout.metadata->RowGroup(group)->num_rows();
       int64_t end = 0;
@@ -332,8 +332,8 @@ void LeafCursor::seek_far(int64_t row) {
   if (!chunk_ || row >= chunk_->end_row()) {
     const std::vector<int64_t>& starts = layout_->group_starts;
     const auto group = static_cast<int>(std::ranges::upper_bound(starts, row) - starts.begin() - 1);
-    chunk_ =
-        decoding(*file_, [&] { return std::make_unique<Chunk>(*file_, *layout_, leaf_, group); });
+    chunk_ = decoding_leaves(
+        *file_, [&] { return std::make_unique<Chunk>(*file_, *layout_, leaf_, group); });
     is_flat_ = chunk_->is_flat();
     levels_.resize(kBatchCells);
     repetitions_.resize(kBatchCells);
@@ -351,7 +351,7 @@ void LeafCursor::seek_far(int64_t row) {
     value_ += std::count(levels_.begin() + at_, levels_.begin() + next, full_level_);
     at_ = next;
   } else {
-    decoding(*file_, [&] { chunk_->skip_to(row - chunk_->first_row()); });
+    decoding_leaves(*file_, [&] { chunk_->skip_to(row - chunk_->first_row()); });
     if (!load()) fail_on_rows(*file_);
   }
   row_ = row;
@@ -369,7 +369,8 @@ bool LeafCursor::step() {
 }
 
 bool LeafCursor::load() {
-  count_ = decoding(*file_, [&] { return chunk_->read(levels_.data(), repetitions_.data()); });
+  count_ =
+      decoding_leaves(*file_, [&] { return chunk_->read(levels_.data(), repetitions_.data()); });
   at_ = value_ = 0;
   return count_ > 0;
 }

@@ -9,7 +9,7 @@
 namespace limno {
 namespace {
 
-constexpr std::string_view kMagic = "PAR1";
+constexpr std::string_view kParquetMagic = "PAR1";
 constexpr std::string_view kPieceName = "a row group in memory";
 
 // By their numbers in parquet.thrift.
@@ -149,7 +149,7 @@ std::optional<int64_t> ParquetShape::matching_row_groups(const InputFile& file) 
 ParquetSplicer::ParquetSplicer(ObjectStore& store, std::string path, const ParquetShape& shape)
     : shape_(shape), output_(store.create(path)) {
   file_.path = std::move(path);
-  output_->write(kMagic);
+  output_->write(kParquetMagic);
 }
 
 void ParquetSplicer::append(const InputFile& file, const std::vector<ColumnStats>& stats) {
@@ -238,7 +238,7 @@ DataFile ParquetSplicer::finish(const Properties& footer_metadata) {
 
   std::string tail = footer.encode();
   const auto length = static_cast<uint32_t>(tail.size());
-  tail.append(reinterpret_cast<const char*>(&length), sizeof length).append(kMagic);
+  tail.append(reinterpret_cast<const char*>(&length), sizeof length).append(kParquetMagic);
   output_->write(tail);
   for (ColumnStats& stats : file_.stats) stats.size_bytes = column_bytes_[stats.field_id];
   file_.record_count = rows_;

@@ -34,7 +34,7 @@ Shape shape_of(const Type& type) {
   return type.id == TypeId::map ? Shape::map : Shape::primitive;
 }
 
-std::string_view describe(Shape shape) {
+std::string_view shape_name(Shape shape) {
   if (shape == Shape::structure) return "a struct";
   if (shape == Shape::list) return "a list";
   return shape == Shape::map ? "a map" : "a plain value";
@@ -97,7 +97,7 @@ std::vector<Step> plan(std::span<const Field> fields, const std::string& prefix,
       const FileColumn& column = stored[choice.index];
       if (column.shape != shape_of(field.type)) {
         fail(ErrorKind::corrupt, "column {}: the file holds {} where the table has {}", step.name,
-             describe(column.shape), to_sql(field.type));
+             shape_name(column.shape), to_sql(field.type));
       }
       step.children = plan(field.type.children, step.name + ".", column.shape, column.children,
                            choice.children);

@@ -9,7 +9,7 @@
 namespace limno {
 namespace {
 
-constexpr std::string_view kMagic = "PFA1";
+constexpr std::string_view kPuffinMagic = "PFA1";
 constexpr uint32_t kNoFlags = 0;
 // A vector is written before its commit has an id or a number.
 constexpr int64_t kNotYetKnown = -1;
@@ -18,7 +18,7 @@ constexpr int64_t kNotYetKnown = -1;
 
 PuffinWriter::PuffinWriter(ObjectStore& store, const std::string& path)
     : file_(store.create(path)) {
-  file_->write(kMagic);
+  file_->write(kPuffinMagic);
 }
 
 BlobRange PuffinWriter::add_deletion_vector(const std::string& data_file, const Mask& mask) {
@@ -31,11 +31,11 @@ BlobRange PuffinWriter::add_deletion_vector(const std::string& data_file, const 
 
 int64_t PuffinWriter::finish() {
   const std::string payload = footer_payload();
-  std::string footer(kMagic);
+  std::string footer(kPuffinMagic);
   footer += payload;
   append_little_endian32(footer, static_cast<uint32_t>(payload.size()));
   append_little_endian32(footer, kNoFlags);
-  footer += kMagic;
+  footer += kPuffinMagic;
   file_->write(footer);
   const int64_t size = file_->size();
   file_->close();

@@ -21,15 +21,15 @@ namespace limno {
 namespace {
 
 // Space is used again once all of a block is discarded.
-constexpr int64_t kBlockBytes = int64_t{16} << 20;
+constexpr int64_t kSpillBlockBytes = int64_t{16} << 20;
 
 // Visits each block that the extent lies in, with the number of its bytes there.
 template <typename Visit>
 void for_each_block(const SpillFile::Extent& extent, const Visit& visit) {
   const int64_t end = extent.offset + extent.size;
   for (int64_t offset = extent.offset; offset < end;) {
-    const int64_t block = offset / kBlockBytes;
-    const int64_t bytes = std::min(end, (block + 1) * kBlockBytes) - offset;
+    const int64_t block = offset / kSpillBlockBytes;
+    const int64_t bytes = std::min(end, (block + 1) * kSpillBlockBytes) - offset;
     visit(block, bytes);
     offset += bytes;
   }
@@ -65,15 +65,15 @@ SpillFile::Extent SpillFile::allot(const arrow::RecordBatch& batch, int64_t size
 }
 
 SpillFile::Extent SpillFile::new_room(int64_t size) {
-  if (size <= kBlockBytes && !free_blocks_.empty()) {
+  if (size <= kSpillBlockBytes && !free_blocks_.empty()) {
     const int64_t block = free_blocks_.back();
     free_blocks_.pop_back();
-    return {block * kBlockBytes, kBlockBytes};
+    return {block * kSpillBlockBytes, kSpillBlockBytes};
   }
   const int64_t first = std::ssize(used_bytes_);
-  const int64_t count = (size + kBlockBytes - 1) / kBlockBytes;
+  const int64_t count = (size + kSpillBlockBytes - 1) / kSpillBlockBytes;
   used_bytes_.resize(first + count);
-  return {first * kBlockBytes, count * kBlockBytes};
+  return {first * kSpillBlockBytes, count * kSpillBlockBytes};
 }
 
 SpillFile::Extent SpillFile::write(const arrow::RecordBatch& batch) {
@@ -109,7 +109,7 @@ void SpillFile::discard(const Extent& extent) {
   for_each_block(extent, [&](int64_t block, int64_t bytes) {
     used_bytes_[block] -= bytes;
     if (used_bytes_[block] > 0) return;
-    if (room_.offset / kBlockBytes == block) room_ = {};
+    if (room_.offset / kSpillBlockBytes == block) room_ = {};
     free_blocks_.push_back(block);
   });
 }

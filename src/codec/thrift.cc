@@ -7,7 +7,7 @@
 namespace limno::thrift {
 namespace {
 
-constexpr int kMaxDepth = 16;
+constexpr int kMaxThriftDepth = 16;
 
 void append_varint(std::string& out, uint64_t value) {
   for (; value >= 128; value >>= 7) out.push_back(static_cast<char>(value | 128));
@@ -29,7 +29,7 @@ bool Reader::next_field(FieldHeader& field) {
 }
 
 void Reader::skip(uint8_t type, int depth) {
-  if (depth > kMaxDepth) damaged();
+  if (depth > kMaxThriftDepth) damaged();
   if (type == kTrue || type == kFalse) return;
   if (type == kByte) {
     advance(1);

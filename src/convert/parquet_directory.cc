@@ -46,8 +46,8 @@ void refuse_logs(const ObjectInfo& object, const std::string& relative) {
   }
 }
 
-std::vector<PlainFile> list_files(const TableDirectory& directory,
-                                  std::span<const std::string> mirrors) {
+std::vector<PlainFile> list_parquet(const TableDirectory& directory,
+                                    std::span<const std::string> mirrors) {
   std::vector<PlainFile> files;
   const size_t prefix = join_path(directory.location, "").size();
   walk(*directory.store, directory.location, 0, [&](const ObjectInfo& object) {
@@ -157,7 +157,7 @@ class PlainSnapshot final : public Snapshot {
 
 ParquetDirectory read_parquet_directory(const TableDirectory& directory,
                                         std::span<const std::string> mirrors) {
-  std::vector<PlainFile> files = list_files(directory, mirrors);
+  std::vector<PlainFile> files = list_parquet(directory, mirrors);
   Type root = Type::of(TypeId::structure);
   for (size_t first = 0; first < files.size(); first += kFootersAtOnce) {
     directory.runtime->check_cancelled();

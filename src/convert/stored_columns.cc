@@ -66,7 +66,7 @@ void set_leaf_type(const parquet::ColumnDescriptor& leaf, const std::string& pat
     set_integer(static_cast<const parquet::IntLogicalType&>(logical), column);
   } else if (logical.is_timestamp()) {
     set_timestamp(static_cast<const parquet::TimestampLogicalType&>(logical), column);
-  } else if (logical.is_decimal() && leaf.type_precision() <= 38) {
+  } else if (logical.is_decimal() && leaf.type_precision() <= kMaxPrecision) {
     column.type = Type::decimal(leaf.type_precision(), leaf.type_scale());
   } else if (logical.is_string() || logical.is_enum() || logical.is_JSON()) {
     column.type = Type::of(TypeId::string);
@@ -88,9 +88,9 @@ void set_leaf_type(const parquet::ColumnDescriptor& leaf, const std::string& pat
   }
 }
 
-std::vector<StoredColumn> describe(std::span<const SchemaField> fields,
-                                   const parquet::SchemaDescriptor& schema,
-                                   const std::string& path) {
+std::vector<StoredColumn> describe_stored(std::span<const SchemaField> fields,
+                                          const parquet::SchemaDescriptor& schema,
+                                          const std::string& path) {
   std::vector<StoredColumn> columns;
   for (const SchemaField& field : fields) {
     StoredColumn& column = columns.emplace_back(field.field->name());
@@ -107,7 +107,7 @@ std::vector<StoredColumn> describe(std::span<const SchemaField> fields,
                      : kind == arrow::Type::MAP  ? TypeId::map
                                                  : TypeId::list;
     // Arrow puts a struct of pairs between a map and its key and value.
-    column.children = describe(
+    column.children = describe_stored(
         kind == arrow::Type::MAP ? field.children[0].children : field.children, schema, path);
   }
   return columns;
@@ -141,7 +141,8 @@ Footer read_footer(ObjectStore& store, const std::string& path) {
     parquet::arrow::SchemaManifest manifest;
     check(parquet::arrow::SchemaManifest::Make(metadata->schema(), nullptr, properties, &manifest),
           path, ErrorKind::corrupt);
-    return {describe(manifest.schema_fields, *metadata->schema(), path), metadata->num_rows()};
+    return {describe_stored(manifest.schema_fields, *metadata->schema(), path),
+            metadata->num_rows()};
   } catch (const parquet::ParquetException& error) {
     fail(ErrorKind::corrupt, "{} is damaged: {}", path, error.what());
   }

@@ -145,9 +145,9 @@ void read_items(Column& column, int64_t row, T& out) {
 
 // The column is_set() in the row.
 template <typename T>
-void read_value(Column& column, int64_t row, T& out) {
+void read_cell(Column& column, int64_t row, T& out) {
   if constexpr (Optional<T>) {
-    read_value(column, row, out.emplace());
+    read_cell(column, row, out.emplace());
   } else if constexpr (std::is_arithmetic_v<T>) {
     const int64_t number = column.leaves[0].number();
     out = static_cast<T>(number);
@@ -160,16 +160,16 @@ void read_value(Column& column, int64_t row, T& out) {
     size_t position = 0;
     T::members(out, [&]<typename Member>(std::string_view name, Member& member) {
       Column& child = column.members[position++];
-      if (child.is_set(row)) return read_value(child, row, member);
+      if (child.is_set(row)) return read_cell(child, row, member);
       if (!kMayBeAbsent<Member>) fail(ErrorKind::corrupt, "an action has no \"{}\"", name);
     });
   }
 }
 
 template <typename T>
-T read_action(const InputFile& file, Column& column, int64_t row) {
+T action_at(const InputFile& file, Column& column, int64_t row) {
   T action;
-  concerning(file.path(), [&] { read_value(column, row, action); });
+  concerning(file.path(), [&] { read_cell(column, row, action); });
   return action;
 }
 
@@ -180,7 +180,7 @@ void read_all(const InputFile& file, const ParquetLayout& layout, const ActionVi
   if (witness == nullptr) return;
   for (int64_t row = 0; (row = witness->find(row, column.level)) < layout.row_count(); ++row) {
     witness->seek(row);
-    visit(read_action<T>(file, column, row));
+    visit(action_at<T>(file, column, row));
   }
 }
 
@@ -292,7 +292,7 @@ bool AddCursor::is_add(int64_t row) {
 }
 
 AddFile AddCursor::file(int64_t row) {
-  auto add = read_action<AddFile>(*state_->file, state_->add, row);
+  auto add = action_at<AddFile>(*state_->file, state_->add, row);
   if (!add.stats && state_->parsed) add.stats = state_->parsed->as_json(row);
   return add;
 }

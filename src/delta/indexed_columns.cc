@@ -102,4 +102,15 @@ void check_clustering(const Header& header, const Columns& columns) {
   }
 }
 
+void keep_statistics(std::span<const FieldId> indexed, const Columns& columns,
+                     WriteLayout& layout) {
+  constexpr int32_t kStringPrefixLength = 32;
+  for (const FieldId id : indexed) {
+    const Type& type = columns.schema.find(id)->type;
+    if (type.is_nested()) continue;
+    layout.column_stats[id] = {has_bounds(type) ? StatsMode::Kind::bounds : StatsMode::Kind::counts,
+                               kStringPrefixLength};
+  }
+}
+
 }  // namespace limno::delta

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "delta/table_version.h"
+#include "model/change.h"
 
 namespace limno::delta {
 
@@ -19,5 +20,8 @@ void set_clustering(Header& header, const Columns& columns, std::span<const Colu
 std::vector<ColumnPath> as_clustering(std::span<const SortTerm> terms);
 // Refuses clustering columns that would have no statistics, and clustering beside partitions.
 void check_clustering(const Header& header, const Columns& columns);
+
+// Has files that are written with `layout` keep the statistics of those columns.
+void keep_statistics(std::span<const FieldId> indexed, const Columns& columns, WriteLayout& layout);
 
 }  // namespace limno::delta

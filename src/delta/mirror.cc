@@ -25,8 +25,6 @@
 namespace limno::delta {
 namespace {
 
-constexpr int32_t kStringPrefixLength = 32;
-
 // The physical names serve only statistics and partition values, and so outlast a rename.
 void map_by_id(Type& type) {
   for (Field& field : type.children) {
@@ -67,7 +65,7 @@ void drop_rules(Header& header) {
   header.domains.erase(std::string(kClusteringDomain));
 }
 
-WriteLayout layout_of(const Header& header, const Columns& columns) {
+WriteLayout mirror_layout(const Header& header, const Columns& columns) {
   const Settings settings = read_settings(header.metadata.configuration);
   WriteLayout layout{.schema = columns.schema,
                      .partitioning = columns.partitioning(),
@@ -76,12 +74,7 @@ WriteLayout layout_of(const Header& header, const Columns& columns) {
                      .default_stats = {.kind = StatsMode::Kind::none},
                      .stored_columns = columns.stored(),
                      .stores_id = [columns](FieldId id) { return columns.is_stored_id(id); }};
-  for (const FieldId id : indexed_columns(header.metadata.configuration, columns)) {
-    const Type& type = columns.schema.find(id)->type;
-    if (type.is_nested()) continue;
-    layout.column_stats[id] = {has_bounds(type) ? StatsMode::Kind::bounds : StatsMode::Kind::counts,
-                               kStringPrefixLength};
-  }
+  keep_statistics(indexed_columns(header.metadata.configuration, columns), columns, layout);
   return layout;
 }
 
@@ -112,7 +105,7 @@ class DeltaMirror final : public MirrorTarget {
             : Header{new_protocol(1, 1, {}), {.id = random_uuid(), .created_time = now_millis()}};
     define(shape, by_id);
     columns_ = read_columns(header_.protocol, header_.metadata);
-    return {.files = layout_of(header_, columns_),
+    return {.files = mirror_layout(header_, columns_),
             .matching = {.by_id = by_id, .names = name_mapping_of(columns_.physical.fields)},
             .is_changed = !old || header_ != old->header,
             .restates_files = old && (columns_.mapping != old->columns.mapping ||

@@ -23,8 +23,6 @@
 namespace limno::delta {
 namespace {
 
-constexpr int32_t kStringPrefixLength = 32;
-
 bool only_new_rows(Operation operation) {
   return operation == Operation::append || operation == Operation::overwrite;
 }
@@ -46,12 +44,7 @@ WriteLayout layout_of(const VersionPtr& version, const Settings& settings, Opera
       .has_change_feed = header.is_enabled(feature::kChangeDataFeed, property::kChangeDataFeed)};
   std::vector<FieldId> indexed = indexed_columns(header.metadata.configuration, columns);
   indexed.insert(indexed.end(), layout.clustering.begin(), layout.clustering.end());
-  for (const FieldId id : indexed) {
-    const Type& type = columns.schema.find(id)->type;
-    if (type.is_nested()) continue;
-    layout.column_stats[id] = {has_bounds(type) ? StatsMode::Kind::bounds : StatsMode::Kind::counts,
-                               kStringPrefixLength};
-  }
+  keep_statistics(indexed, columns, layout);
   if (only_new_rows(operation)) return layout;
   for (const Field& column : row_tracking_columns(header)) {
     if (column.name.empty())

@@ -51,13 +51,13 @@ constexpr auto kKnown = std::to_array<Known>({
     {"variantShredding-preview", 3, 7},
 });
 
-const Known* find_known(std::string_view name) {
+const Known* find_feature(std::string_view name) {
   const auto* found = std::ranges::find(kKnown, name, &Known::name);
   return found == kKnown.end() ? nullptr : found;
 }
 
 const Known& known(std::string_view name) {
-  const Known* found = find_known(name);
+  const Known* found = find_feature(name);
   if (found == nullptr) fail(ErrorKind::unsupported, "the feature {} is not supported", name);
   return *found;
 }
@@ -69,7 +69,7 @@ void check_known(std::string_view role, int32_t version, int32_t highest,
          role, version, highest);
   }
   Names unknown = features.value_or(Names());
-  std::erase_if(unknown, [](const std::string& name) { return find_known(name) != nullptr; });
+  std::erase_if(unknown, [](const std::string& name) { return find_feature(name) != nullptr; });
   if (!unknown.empty()) {
     fail(ErrorKind::unsupported, "it needs the {} feature{} {}, which limno does not support", role,
          unknown.size() > 1 ? "s" : "", join(unknown, ", "));

@@ -19,7 +19,7 @@
 namespace limno::hudi {
 namespace {
 
-[[noreturn]] void refuse(std::string_view feature) {
+[[noreturn]] void refuse_alteration(std::string_view feature) {
   fail(ErrorKind::unsupported, "Hudi tables do not support {}", feature);
 }
 
@@ -60,9 +60,10 @@ class Editor {
         view_(std::move(view)) {}
 
   void operator()(const SchemaChange& change) {
-    if (std::holds_alternative<DropColumn>(change)) refuse("dropping a column");
-    if (std::holds_alternative<RenameColumn>(change)) refuse("renaming a column");
-    if (std::holds_alternative<SetIdentifierFields>(change)) refuse("changing the primary key");
+    if (std::holds_alternative<DropColumn>(change)) refuse_alteration("dropping a column");
+    if (std::holds_alternative<RenameColumn>(change)) refuse_alteration("renaming a column");
+    if (std::holds_alternative<SetIdentifierFields>(change))
+      refuse_alteration("changing the primary key");
     if (const auto* retype = std::get_if<SetColumnType>(&change)) refuse_if_keyed(retype->path);
     FieldId last_id = schema.highest_field_id();
     apply_schema_change(schema, change,
@@ -92,17 +93,19 @@ class Editor {
   }
 
   void operator()(const Restore& change) { restore = change.target; }
-  void operator()(const AddPartitionField&) { refuse("changing the partition columns"); }
-  void operator()(const DropPartitionField&) { refuse("changing the partition columns"); }
-  void operator()(const SetSortOrder&) { refuse("a sort order; use CLUSTER BY"); }
+  void operator()(const AddPartitionField&) { refuse_alteration("changing the partition columns"); }
+  void operator()(const DropPartitionField&) {
+    refuse_alteration("changing the partition columns");
+  }
+  void operator()(const SetSortOrder&) { refuse_alteration("a sort order; use CLUSTER BY"); }
   void operator()(const SetClustering& change) {
     set_clustering(properties, schema, change.columns);
   }
-  void operator()(const AddConstraint&) { refuse("constraints"); }
-  void operator()(const DropConstraint&) { refuse("constraints"); }
+  void operator()(const AddConstraint&) { refuse_alteration("constraints"); }
+  void operator()(const DropConstraint&) { refuse_alteration("constraints"); }
   template <typename Other>
   void operator()(const Other&) {
-    refuse("branches and tags");
+    refuse_alteration("branches and tags");
   }
 
   Schema schema;
@@ -111,7 +114,7 @@ class Editor {
 
  private:
   static void refuse_if_fixed(const std::string& key) {
-    if (is_fixed_property(key)) refuse(formatted("changing the property {}", key));
+    if (is_fixed_property(key)) refuse_alteration(formatted("changing the property {}", key));
   }
 
   void refuse_if_keyed(const ColumnPath& path) const {
@@ -120,7 +123,8 @@ class Editor {
     for (const auto* fields :
          {&config.key_fields, &config.partition_fields, &config.ordering_fields}) {
       if (std::ranges::count(*fields, name) == 0) continue;
-      refuse(formatted("changing the type of {}, a key, partition or ordering field", name));
+      refuse_alteration(
+          formatted("changing the type of {}, a key, partition or ordering field", name));
     }
   }
 
@@ -141,13 +145,14 @@ void commit_schema(const TableLock& lock, const ViewPtr& view, const Schema& sch
 
 // Hudi's own restore erases the later commits. This one overwrites the table with the old rows.
 void commit_restore(const TableLock& lock, const ViewPtr& view, const AsOf& target) {
-  if (target.kind == AsOf::Kind::ref) refuse("branches and tags");
+  if (target.kind == AsOf::Kind::ref) refuse_alteration("branches and tags");
   const auto old = std::make_shared<const TableView>(
       view->table_ptr(), commits_until(view->table(), target), view->schema());
   const auto replaced_at = [](const TableView& version) {
     return text_property(version.config().properties, kReplacedAtKey, "");
   };
-  if (replaced_at(*old) != replaced_at(*view)) refuse("restoring a version from before a REPLACE");
+  if (replaced_at(*old) != replaced_at(*view))
+    refuse_alteration("restoring a version from before a REPLACE");
   if (!PendingServices(view->table()).clusterings.empty()) {
     fail(ErrorKind::conflict, "a clustering must finish first; nothing was committed");
   }
@@ -187,7 +192,7 @@ void alter_table(const TableState& table, std::span<const Alteration> alteration
   const bool changes_schema = editor.schema != view->schema().schema;
   const bool changes_properties = editor.properties != view->config().properties;
   if (int{changes_schema} + int{changes_properties} + int{editor.restore.has_value()} > 1) {
-    refuse("changing columns, properties and rows in one step");
+    refuse_alteration("changing columns, properties and rows in one step");
   }
   if (changes_schema) commit_schema(lock, view, editor.schema);
   if (editor.restore) commit_restore(lock, view, *editor.restore);

@@ -143,14 +143,18 @@ std::string BloomFilter::serialize() const {
 }
 
 void KeySummary::add(const arrow::Array& keys) {
-  if (keys.length() == 0) return;
   std::vector<std::string_view> texts(keys.length());
   for (int64_t row = 0; row < keys.length(); ++row) texts[row] = text_at(keys, row);
-  const auto [least, greatest] = std::ranges::minmax(texts, java_less);
+  add(texts);
+}
+
+void KeySummary::add(std::span<const std::string_view> keys) {
+  if (keys.empty()) return;
+  const auto [least, greatest] = std::ranges::minmax(keys, java_less);
   if (!least_ || java_less(least, *least_)) least_ = least;
   if (java_less(greatest_, greatest)) greatest_ = greatest;
-  if (filter_) return filter_->add(texts);
-  waiting_.insert(waiting_.end(), texts.begin(), texts.end());
+  if (filter_) return filter_->add(keys);
+  waiting_.insert(waiting_.end(), keys.begin(), keys.end());
   if (waiting_.size() >= kMostBits / kBitsPerKey) make_filter(kMostBits, kHashesWhenFull);
 }
 

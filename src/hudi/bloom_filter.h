@@ -41,6 +41,7 @@ class BloomFilter {
 // Gathers what a base file's footer says of its keys.
 class KeySummary {
  public:
+  void add(std::span<const std::string_view> keys);
   // Of a string column.
   void add(const arrow::Array& keys);
   Properties finish();

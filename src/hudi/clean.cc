@@ -180,8 +180,9 @@ void count_files(const TableState& table, const CleanPlan& plan, FileRemover* co
   }
 }
 
-ServiceResult carry_out(const TableLock& lock, const TableState& table, Transaction& transaction,
-                        const CleanPlan& plan, FileRemover* counter) {
+ServiceResult carry_out_clean(const TableLock& lock, const TableState& table,
+                              Transaction& transaction, const CleanPlan& plan,
+                              FileRemover* counter) {
   count_files(table, plan, counter);
   TableArea area(table.directory().location);
   Progress progress(table.runtime(), std::ssize(plan.deleted));
@@ -252,13 +253,13 @@ std::vector<ServiceResult> clean(const TablePtr& table, const Settings& settings
     if (!has_failed(*now, instant, &lock)) return results;
     const CleanPlan plan = read_clean_plan(now->read_plan(instant), instant.requested_file);
     Transaction transaction(lock, now, instant);
-    results.push_back(carry_out(lock, *now, transaction, plan, request.counter));
+    results.push_back(carry_out_clean(lock, *now, transaction, plan, request.counter));
     now = lock.reload(*now);
   }
   const CleanPlan plan = CleanPlanner(now, settings, request).run();
   if (plan.deleted.empty()) return results;
   Transaction transaction(lock, now, kClean, write_clean_plan(plan, now->directory().location));
-  results.push_back(carry_out(lock, *now, transaction, plan, request.counter));
+  results.push_back(carry_out_clean(lock, *now, transaction, plan, request.counter));
   return results;
 }
 

@@ -50,8 +50,8 @@ std::vector<FileSlice> planned_slices(const TableView& view, const Instant& inst
   return slices;
 }
 
-ServiceResult carry_out(const ViewPtr& view, Transaction& transaction,
-                        const std::vector<FileSlice>& slices) {
+ServiceResult carry_out_compaction(const ViewPtr& view, Transaction& transaction,
+                                   const std::vector<FileSlice>& slices) {
   WriteContext context(view, transaction);
   Commit commit{.operation = "COMPACT", .stats = std::vector<WriteStat>(slices.size())};
   view->runtime().threads->parallel_for(slices.size(), [&](size_t i) {
@@ -68,7 +68,7 @@ ServiceResult carry_out(const ViewPtr& view, Transaction& transaction,
 }
 
 // In version 6 a log's name fixes its slice, so one that is being written would be left behind.
-void refuse_during_writes(const TableState& table) {
+void refuse_compaction_during_writes(const TableState& table) {
   if (table.config().has_completion_times()) return;
   for (const Instant& instant : table.instants()) {
     if (!instant.is_pending() || instant.action != kDeltaCommit) continue;
@@ -95,17 +95,17 @@ std::vector<ServiceResult> compact(const TableState& table, const std::set<Group
     if (pending != now->instants().end()) {
       Transaction transaction(*lock, now, *pending);
       lock.reset();
-      results.push_back(carry_out(view, transaction, planned_slices(*view, *pending)));
+      results.push_back(carry_out_compaction(view, transaction, planned_slices(*view, *pending)));
       continue;
     }
     const std::vector<FileSlice> slices = slices_with_logs(*view, groups);
     if (slices.empty()) return results;
-    refuse_during_writes(*now);
+    refuse_compaction_during_writes(*now);
     std::vector<CompactionOperation> operations;
     std::ranges::transform(slices, std::back_inserter(operations), compaction_of);
     Transaction transaction(*lock, now, kCompaction, write_compaction_plan(operations));
     lock.reset();
-    results.push_back(carry_out(view, transaction, slices));
+    results.push_back(carry_out_compaction(view, transaction, slices));
     return results;
   }
 }

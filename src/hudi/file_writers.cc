@@ -13,7 +13,6 @@ namespace limno::hudi {
 namespace {
 
 constexpr int64_t kBlockBytes = 8 << 20;
-constexpr size_t kDeletesPerBlock = 100'000;
 
 ParquetFileSpec parquet_spec(const WriteContext& context) {
   return {.columns = context.stored_fields,

@@ -23,7 +23,6 @@ namespace {
 constexpr std::string_view kNullPart = "__null__";
 constexpr std::string_view kEmptyPart = "__empty__";
 constexpr size_t kBucketDigits = 8;
-constexpr size_t kNowhere = std::string_view::npos;
 
 bool has_one_spelling(const Type& type) {
   return type.id <= TypeId::int64 || type.id == TypeId::decimal || type.id == TypeId::date ||
@@ -33,8 +32,8 @@ bool has_one_spelling(const Type& type) {
 // BigDecimal.toString(), which writes very small numbers with an exponent.
 std::string java_decimal(const Value& value, const Type& type) {
   const bool negative = value.unscaled() < 0;
-  std::string digits =
-      format_value(Value(negative ? -value.unscaled() : value.unscaled()), Type::decimal(38, 0));
+  std::string digits = format_value(Value(negative ? -value.unscaled() : value.unscaled()),
+                                    Type::decimal(kMaxPrecision, 0));
   const int64_t exponent = std::ssize(digits) - 1 - type.scale;
   if (exponent >= -6) return format_value(value, type);
   if (digits.size() > 1) digits.insert(1, ".");
@@ -97,9 +96,10 @@ Batch sample_row(const ViewPtr& view, const std::vector<std::string>& partitions
 
 // Where the value that starts at `start` ends: at the last comma before a later colon.
 size_t end_of_value(std::string_view key, size_t start) {
-  for (size_t colon = key.find(':', start); colon != kNowhere; colon = key.find(':', colon + 1)) {
+  for (size_t colon = key.find(':', start); colon != std::string_view::npos;
+       colon = key.find(':', colon + 1)) {
     const size_t comma = key.rfind(',', colon);
-    if (comma != kNowhere && comma >= start) return comma;
+    if (comma != std::string_view::npos && comma >= start) return comma;
   }
   return key.size();
 }
@@ -259,10 +259,11 @@ int64_t bucket_of(std::string_view key, const std::vector<std::string>& hash_fie
                   int64_t buckets) {
   uint32_t hash = 1;
   bool found = false;
-  const bool has_parts = key.find(',') != kNowhere && key.find(':') != kNowhere;
+  const bool has_parts =
+      key.find(',') != std::string_view::npos && key.find(':') != std::string_view::npos;
   for (size_t start = 0; has_parts && start < key.size();) {
     const size_t colon = key.find(':', start);
-    if (colon == kNowhere) break;
+    if (colon == std::string_view::npos) break;
     const size_t end = end_of_value(key, colon + 1);
     const std::string_view value = key.substr(colon + 1, end - colon - 1);
     if (hash_fields.empty() || std::ranges::count(hash_fields, key.substr(start, colon - start))) {

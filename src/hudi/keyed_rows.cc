@@ -14,8 +14,8 @@ namespace limno::hudi {
 namespace {
 
 // The logs' number and size count too, since the last commit is forgotten once it is archived.
-std::string name_of(const FileSlice& slice, std::string_view last_commit, size_t more_logs,
-                    int64_t bytes) {
+std::string keyed_rows_name(const FileSlice& slice, std::string_view last_commit, size_t more_logs,
+                            int64_t bytes) {
   for (const GroupFile& log : slice.logs) bytes += log.size;
   return formatted("{}/{}/{}/{}/{}/{}", slice.group.partition, slice.group.file_id,
                    slice.base ? slice.base->name : "", last_commit, slice.logs.size() + more_logs,
@@ -46,13 +46,13 @@ GroupNames::GroupNames(const TableView& view) {
 
 std::string GroupNames::of(const FileSlice& slice) const {
   const auto last = last_commits_.find(slice.group);
-  return name_of(slice, last == last_commits_.end() || slice.logs.empty() ? "" : last->second, 0,
-                 0);
+  return keyed_rows_name(
+      slice, last == last_commits_.end() || slice.logs.empty() ? "" : last->second, 0, 0);
 }
 
 std::string GroupNames::after_log(const FileSlice& slice, const std::string& instant,
                                   int64_t bytes) {
-  return name_of(slice, instant, 1, bytes);
+  return keyed_rows_name(slice, instant, 1, bytes);
 }
 
 KeyedRows::KeyedRows(const TableView& view, const KeyGenerator& generator, IncomingRows& rows)

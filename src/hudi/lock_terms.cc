@@ -18,7 +18,7 @@ using std::chrono::minutes;
 using std::chrono::seconds;
 
 constexpr std::string_view kPrefix = "hoodie.write.lock.";
-constexpr std::string_view kFiles = "FileSystemBasedLockProvider";
+constexpr std::string_view kFileLock = "FileSystemBasedLockProvider";
 constexpr std::string_view kStorage = "StorageBasedLockProvider";
 constexpr std::string_view kZooKeeper = "ZookeeperBasedLockProvider";
 constexpr std::string_view kZooKeeperByPath = "ZookeeperBasedImplicitBasePathLockProvider";
@@ -30,7 +30,7 @@ constexpr std::string_view kMetastore = "HiveMetastoreBasedLockProvider";
 constexpr minutes kAutomaticExpiry{1};
 constexpr seconds kShortestItemLease{5};
 // More than any table needs, and small enough to multiply.
-constexpr int64_t kLargest = 1'000'000'000;
+constexpr int64_t kLargestTerm = 1'000'000'000;
 
 // Java's seed is an int, which is widened with its sign.
 std::string hash_of_path(std::string_view path) {
@@ -65,11 +65,11 @@ class TermsReader {
       }
       return locks;
     }
-    if (!named.empty() && provider != kFiles && provider != kStorage) {
+    if (!named.empty() && provider != kFileLock && provider != kStorage) {
       fail(ErrorKind::unsupported, "the lock provider {} is not supported", named);
     }
     const bool uses_files = is_local(location_) || !text("filesystem.path").empty();
-    if (provider == (uses_files ? kStorage : kFiles)) {
+    if (provider == (uses_files ? kStorage : kFileLock)) {
       fail(ErrorKind::unsupported, "it cannot be written: its lock provider, {}, needs {}",
            provider, uses_files ? "a bucket, and no lock directory" : "a local disk");
     }
@@ -90,7 +90,7 @@ class TermsReader {
   int64_t number(std::string_view name, int64_t fallback, int64_t minimum) const {
     return std::min(
         integer_property(properties_, formatted("{}{}", kPrefix, name), fallback, minimum),
-        kLargest);
+        kLargestTerm);
   }
 
   // By default, the table's name.

@@ -12,6 +12,9 @@
 // The framing of log files, which is also that of version 6's archive.
 namespace limno::hudi {
 
+// How many deletes a writer puts in one block.
+constexpr size_t kDeletesPerBlock = 100'000;
+
 enum class BlockType : uint8_t { command, deletes, corrupt, avro, hfile, parquet, change_data };
 
 enum class HeaderKey : uint8_t {

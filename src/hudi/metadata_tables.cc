@@ -47,12 +47,12 @@ Value version_of(const std::string& instant) {
   return number ? Value(*number) : Value();
 }
 
-Value time_of(const TableView& view, const std::string& instant) {
+Value timestamp_of(const TableView& view, const std::string& instant) {
   const auto millis = parse_instant(instant, view.config().utc_timeline);
   return millis ? Value(*millis * 1000) : Value();
 }
 
-Value list_of(const std::vector<std::string>& texts) {
+Value text_list(const std::vector<std::string>& texts) {
   return Value(Value::Children(texts.begin(), texts.end()));
 }
 
@@ -74,8 +74,8 @@ Rows history_rows(const TableView& view) {
       total.deletes += stat.deletes;
       total.file_bytes += stat.file_bytes;
     }
-    rows.push_back({version_of(instant.time), time_of(view, instant.time), Value(instant.action),
-                    text_or_null(instant.commit->operation),
+    rows.push_back({version_of(instant.time), timestamp_of(view, instant.time),
+                    Value(instant.action), text_or_null(instant.commit->operation),
                     Value(std::ssize(instant.commit->stats)), Value(total.file_bytes),
                     Value(total.inserts), Value(total.updates), Value(total.deletes),
                     Value(std::ssize(instant.commit->replaced))});
@@ -135,8 +135,8 @@ Rows detail_rows(const TableView& view) {
   return {{Value("hudi"), Value(text_property(config.properties, kNameKey, "")),
            Value(view.table().directory().location), Value(config.merge_on_read ? "mor" : "cow"),
            Value(config.version),
-           view.commits().empty() ? Value() : time_of(view, view.commits().back().time),
-           list_of(config.partition_fields), list_of(config.key_fields), Value(files),
+           view.commits().empty() ? Value() : timestamp_of(view, view.commits().back().time),
+           text_list(config.partition_fields), text_list(config.key_fields), Value(files),
            Value(bytes)}};
 }
 

@@ -64,8 +64,8 @@ Rollback plan_rollback(const TableState& table, const Instant& victim) {
   return rollback;
 }
 
-void carry_out(const TableState& table, const Instant& victim, Rollback& rollback,
-               const std::string& time) {
+void carry_out_rollback(const TableState& table, const Instant& victim, Rollback& rollback,
+                        const std::string& time) {
   ObjectStore& store = table.store();
   const std::string& location = table.directory().location;
   metadata::erase_update(table, victim.time);
@@ -107,7 +107,7 @@ TablePtr reload_timeline(const TableState& table) {
   return TableState::load_as(table.directory(), table.config());
 }
 
-bool is_pending_write(const TableState& table, const Instant& instant) {
+bool needs_rollback(const TableState& table, const Instant& instant) {
   return instant.is_pending() &&
          (instant.action == kCommit || instant.action == kDeltaCommit ||
           is_own_clustering(table, instant) ||
@@ -119,12 +119,12 @@ bool resume(const TableLock& lock, const TablePtr& table, const Instant& instant
             const RollbackPlan& plan) {
   const Instant* victim = table->find(plan.instant);
   if (!has_failed(*table, instant, &lock) || plan.instant.empty()) return false;
-  if (victim != nullptr && !is_pending_write(*table, *victim)) return false;
+  if (victim != nullptr && !needs_rollback(*table, *victim)) return false;
   Transaction transaction(lock, table, instant);
   Rollback rollback{.plan = plan};
   if (victim != nullptr) {
     rollback = plan_rollback(*table, *victim);
-    carry_out(*table, *victim, rollback, instant.time);
+    carry_out_rollback(*table, *victim, rollback, instant.time);
   }
   complete(lock, *table, transaction, rollback);
   return true;
@@ -142,14 +142,14 @@ TablePtr roll_back_failed_writes(const TableLock& lock, TablePtr table) {
     if (resume(lock, table, instant, plan)) table = reload_timeline(*table);
   }
   for (const Instant& victim : first->instants()) {
-    if (!is_pending_write(*first, victim) || in_hand.contains(victim.time) ||
+    if (!needs_rollback(*first, victim) || in_hand.contains(victim.time) ||
         !has_failed(*first, victim, &lock)) {
       continue;
     }
     Rollback rollback = plan_rollback(*table, victim);
     Transaction transaction(lock, table, kRollback,
                             write_rollback_plan(rollback.plan, table->directory().location));
-    carry_out(*table, victim, rollback, transaction.time());
+    carry_out_rollback(*table, victim, rollback, transaction.time());
     complete(lock, *table, transaction, rollback);
     table = reload_timeline(*table);
   }

@@ -72,7 +72,7 @@ std::vector<Instant> instants_to_archive(const TableState& table) {
   return instants;
 }
 
-bool is_compaction_due(const TableState& table, const Settings& settings) {
+bool wants_compaction(const TableState& table, const Settings& settings) {
   const std::vector<const Instant*> writes = uncompacted_writes(table, settings);
   const auto is_log = [](const WriteStat& stat) { return stat.file_name.starts_with('.'); };
   return std::ssize(writes) == settings.commits_per_compaction &&
@@ -106,7 +106,7 @@ int64_t archive_timeline(const TablePtr& table, bool dry_run) {
 bool run_inline_services(TablePtr table) {
   const TablePtr before = table;
   const Settings settings = read_settings(table->config());
-  if (is_compaction_due(*table, settings)) {
+  if (wants_compaction(*table, settings)) {
     try {
       compact(*table);
     } catch (const Error& error) {

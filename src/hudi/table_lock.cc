@@ -14,7 +14,7 @@
 namespace limno::hudi {
 namespace {
 
-[[noreturn]] void refuse(std::string_view reason) {
+[[noreturn]] void refuse_lock(std::string_view reason) {
   fail(ErrorKind::unsupported, "it cannot be written: {}", reason);
 }
 
@@ -23,7 +23,7 @@ void check_files(const TableDirectory& table) {
   if (table.store->list_directories(index).empty()) return;
   bool has_files = false;
   table.store->list(index, Listing::recursive, [&](const ObjectInfo&) { has_files = true; });
-  if (has_files) refuse("consistent hashing and buckets by partition are not supported");
+  if (has_files) refuse_lock("consistent hashing and buckets by partition are not supported");
 }
 
 void check_state(const TableState& table) {
@@ -33,17 +33,17 @@ void check_state(const TableState& table) {
   if (table.config().has_meta_fields) {
     refuse_if_mirror(properties, "hudi");
   } else if (!mirror_role(properties)) {
-    refuse("hoodie.populate.meta.fields is false");
+    refuse_lock("hoodie.populate.meta.fields is false");
   }
   if (boolean_property(properties, "hoodie.table.cdc.enabled", false)) {
-    refuse("change data capture (hoodie.table.cdc.enabled) is not supported");
+    refuse_lock("change data capture (hoodie.table.cdc.enabled) is not supported");
   }
   if (choice_property(properties, "hoodie.table.base.file.format", {"parquet", "orc"}) == "orc") {
-    refuse("its base files are ORC");
+    refuse_lock("its base files are ORC");
   }
   for (const Instant& instant : table.instants()) {
     if (instant.is_pending() && instant.action == "restore") {
-      refuse(formatted("the restore {} has not finished", instant.time));
+      refuse_lock(formatted("the restore {} has not finished", instant.time));
     }
   }
 }

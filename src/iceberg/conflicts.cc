@@ -54,7 +54,7 @@ void check_fields(const TableView& current, std::span<const Field> written,
   }
 }
 
-void check_schema(const TableView& base, const TableView& current) {
+void check_schema_unchanged(const TableView& base, const TableView& current) {
   const auto remains = [&](const Field& field) {
     return current.schema().find(field.id) != nullptr;
   };
@@ -219,7 +219,7 @@ std::string describe_head(const TableView& table) {
 
 void check_conflicts(const TableView& base, const TableView& current, const Change& change,
                      Isolation isolation) {
-  if (!change.added.empty()) check_schema(base, current);
+  if (!change.added.empty()) check_schema_unchanged(base, current);
   check_specs(current, change);
 
   const auto commits = commits_since(base, current);

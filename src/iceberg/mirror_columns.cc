@@ -36,9 +36,9 @@ const MappedName* namesake(Names names, const MappedName& wanted) {
   });
 }
 
-class Numbering {
+class MirrorNumbering {
  public:
-  Numbering(const MirrorShape& shape, FieldId last_id)
+  MirrorNumbering(const MirrorShape& shape, FieldId last_id)
       : by_id_(shape.matching.by_id), last_before_(last_id), last_(last_id) {
     for_each_field(shape.schema.fields, [&](const Field& field) {
       if (field.id < kFirstUnstoredId) last_ = std::max(last_, field.id);
@@ -106,7 +106,7 @@ class Numbering {
 }  // namespace
 
 MirrorColumns number_columns(const MirrorShape& shape, const MirrorColumns& before) {
-  Numbering numbering(shape, before.last_id);
+  MirrorNumbering numbering(shape, before.last_id);
   Type root = storable_type(Type::structure(shape.schema.fields));
   MirrorColumns columns;
   columns.mapping =

@@ -16,11 +16,11 @@ MappedName read_entry(Json json) {
           .children = members.list("fields", read_entry)};
 }
 
-Json write_entry(const MappedName& entry) {
+Json mapped_name_json(const MappedName& entry) {
   Json json = Json::object();
   set_if_present(json, "field-id", entry.id);
   json["names"] = entry.names;
-  if (!entry.children.empty()) json["fields"] = array_of(entry.children, write_entry);
+  if (!entry.children.empty()) json["fields"] = array_of(entry.children, mapped_name_json);
   return json;
 }
 
@@ -78,7 +78,7 @@ std::vector<MappedName> effective_name_mapping(const TableMetadata& metadata) {
 }
 
 std::string name_mapping_to_json(const std::vector<MappedName>& mapping) {
-  return dump_json(array_of(mapping, write_entry));
+  return dump_json(array_of(mapping, mapped_name_json));
 }
 
 void extend_name_mapping(std::vector<MappedName>& mapping, const Schema& previous,

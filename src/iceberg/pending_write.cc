@@ -20,7 +20,7 @@
 namespace limno::iceberg {
 namespace {
 
-RowChangeSettings row_change_settings(const WriteSettings& settings, Operation operation) {
+RowChangeSettings settings_for(const WriteSettings& settings, Operation operation) {
   switch (operation) {
     case Operation::delete_:
       return settings.deletes;
@@ -40,7 +40,7 @@ WriteLayout layout_of(const TableView& table, Operation operation) {
                      .partitioning = metadata.default_spec(),
                      .sort_order = metadata.default_sort_order(),
                      .clustering = clustering_ids(metadata.properties, table.schema()),
-                     .merge_on_read = row_change_settings(settings, operation).merge_on_read,
+                     .merge_on_read = settings_for(settings, operation).merge_on_read,
                      .target_file_bytes = settings.target_file_bytes,
                      .parquet = std::move(settings.parquet),
                      .default_stats = settings.default_stats,
@@ -88,7 +88,7 @@ class IcebergWrite final : public PendingRewrite {
         base_snapshot_(make_snapshot(table, AsOf::ref(branch_))),
         layout_(layout_of(base_, operation)),
         settings_(write_settings(base_.metadata())),
-        serializable_(row_change_settings(settings_, operation).serializable),
+        serializable_(settings_for(settings_, operation).serializable),
         is_rewrite_(operation == Operation::rewrite),
         cube_(layout_.clustering.empty() ? "" : new_cube(order_of(layout_))),
         names_(base_),

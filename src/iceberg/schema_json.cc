@@ -12,8 +12,6 @@
 namespace limno::iceberg {
 namespace {
 
-constexpr int64_t kMaxPrecision = 38;
-
 constexpr auto kTypeNames = std::to_array<std::pair<TypeId, std::string_view>>({
     {TypeId::boolean, "boolean"},
     {TypeId::int32, "int"},

@@ -18,7 +18,7 @@ constexpr int kDefaultTimeoutMillis = 15'000;
 constexpr std::chrono::seconds kLookForPartitionsEvery{30};
 constexpr std::chrono::milliseconds kWaitForTheRest{250};
 constexpr std::chrono::seconds kLongestOverrun{2};
-constexpr size_t kMostBytesAtOnce = 16 << 20;
+constexpr size_t kMostPolledBytes = 16 << 20;
 
 template <auto destroy>
 struct Destroyer {
@@ -80,7 +80,7 @@ class KafkaSource final : public Source {
     std::vector<Message> messages;
     size_t bytes = 0;
     auto last_chance = Clock::time_point::max();
-    while (bytes < kMostBytesAtOnce && !has_ended()) {
+    while (bytes < kMostPolledBytes && !has_ended()) {
       const bool is_full = std::ssize(messages) >= demand.records;
       MessagePtr message = is_full ? nullptr : receive(demand.deadline);
       if (!message && !messages.empty() && decoder_->is_unfinished(messages.back())) {

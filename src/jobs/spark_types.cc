@@ -35,7 +35,7 @@ Data as_varying_bytes(const Data& data, const Type& type) {
   return make_array(values, spark_type(type))->data();
 }
 
-Data to_spark(const Data& data, const Type& type) {
+Data column_to_spark(const Data& data, const Type& type) {
   if (type.id == TypeId::uuid || type.id == TypeId::fixed) return as_varying_bytes(data, type);
   const Type wanted = spark_type(type);
   if (wanted == type) return data;
@@ -47,24 +47,24 @@ Data to_spark(const Data& data, const Type& type) {
     parent->type = result->type->field(0)->type();
   }
   for (size_t i = 0; i < type.children.size(); ++i) {
-    parent->child_data[i] = to_spark(parent->child_data[i], type.children[i].type);
+    parent->child_data[i] = column_to_spark(parent->child_data[i], type.children[i].type);
   }
   return result;
 }
 
 // Whatever does not fit `type` is left for conform() to refuse.
-Data from_spark(const Data& data, const Type& type) {
+Data column_from_spark(const Data& data, const Type& type) {
   const arrow::Type::type given = data->type->id();
   Data result = data->Copy();
   if (given == arrow::Type::INT64 && is_counted(type)) {
     result->type = to_arrow(type);
   } else if (given == arrow::Type::LIST && type.id == TypeId::list) {
-    result->child_data[0] = from_spark(data->child_data[0], type.children[0].type);
+    result->child_data[0] = column_from_spark(data->child_data[0], type.children[0].type);
     result->type = arrow::list(result->child_data[0]->type);
   } else if (given == arrow::Type::MAP && type.id == TypeId::map) {
     const Data entries = result->child_data[0] = data->child_data[0]->Copy();
     for (const size_t i : {0, 1}) {
-      entries->child_data[i] = from_spark(entries->child_data[i], type.children[i].type);
+      entries->child_data[i] = column_from_spark(entries->child_data[i], type.children[i].type);
     }
     result->type = arrow::map(entries->child_data[0]->type, entries->child_data[1]->type);
     entries->type = result->type->field(0)->type();
@@ -73,7 +73,7 @@ Data from_spark(const Data& data, const Type& type) {
     for (Data& child : result->child_data) {
       const std::string& name = data->type->fields()[fields.size()]->name();
       if (const auto index = index_of(type.children, name)) {
-        child = from_spark(child, type.children[*index].type);
+        child = column_from_spark(child, type.children[*index].type);
       }
       fields.push_back(arrow::field(name, child->type));
     }
@@ -98,11 +98,11 @@ std::vector<Field> spark_columns(std::vector<Field> columns) {
 }
 
 Batch to_spark(const Batch& rows, std::span<const Field> columns) {
-  return convert(rows, columns, to_spark);
+  return convert(rows, columns, column_to_spark);
 }
 
 Batch from_spark(const Batch& rows, std::span<const Field> columns) {
-  return convert(rows, columns, from_spark);
+  return convert(rows, columns, column_from_spark);
 }
 
 }  // namespace limno::jobs

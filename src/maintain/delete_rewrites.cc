@@ -10,7 +10,7 @@
 namespace limno {
 namespace {
 
-using Kind = DeleteFile::Kind;
+using DeleteKind = DeleteFile::Kind;
 
 // A table's rewrites need an engine only to sort rows.
 class NoEngine final : public QueryEngine {
@@ -40,7 +40,7 @@ class DeleteRewrite {
   RewriteResult run() {
     std::vector<DeleteFile> listed = write_.delete_files();
     std::erase_if(listed, [&](const DeleteFile& file) {
-      return (file.kind == Kind::equality) != of_equality_ && !options_.dangling_only;
+      return (file.kind == DeleteKind::equality) != of_equality_ && !options_.dangling_only;
     });
     if (listed.empty()) return {};
     Change change;
@@ -55,7 +55,7 @@ class DeleteRewrite {
     RewriteResult result{.removed_delete_files = std::ssize(change.removed_deletes),
                          .added_delete_files = std::ssize(picked)};
     for (const DeleteFile& file : change.removed_deletes) {
-      result.rewritten_bytes += file.kind == Kind::vector ? file.length : file.size_bytes;
+      result.rewritten_bytes += file.kind == DeleteKind::vector ? file.length : file.size_bytes;
     }
     if (options_.dry_run) return result;
     change.masked = masks_of(picked);
@@ -73,7 +73,7 @@ class DeleteRewrite {
     if (options_.dangling_only) return false;
     if (of_equality_) return !task.equality_deletes.empty();
     const std::vector<DeleteFile>& files = task.position_deletes;
-    if (files.empty() || files.front().kind == Kind::vector) return false;
+    if (files.empty() || files.front().kind == DeleteKind::vector) return false;
     const auto is_shared = [](const DeleteFile& file) { return file.referenced_file.empty(); };
     return options_.rewrite_all || write_.stores_vectors() ||
            std::ssize(files) >= std::max<int64_t>(options_.min_input_files, 2) ||

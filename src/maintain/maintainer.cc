@@ -23,7 +23,7 @@ constexpr int64_t kEqualityFiles = 10;
 // Merging logs rewrites their base file, so few small ones wait for more.
 constexpr int64_t kLogsForAFile = 50;
 
-std::string describe(const RewriteResult& result, bool dry_run) {
+std::string describe_outcome(const RewriteResult& result, bool dry_run) {
   std::vector<std::string> parts;
   if (result.rewritten_data_files > 0) {
     parts.push_back(formatted("{} {} ({}) as {}", dry_run ? "rewrite" : "rewrote",
@@ -95,16 +95,18 @@ class Round {
     const Kind kind = step.kind;
     const bool dry_run = options_.dry_run;
     if (kind == Kind::convert_equality_deletes) {
-      return describe(convert_equality_deletes(runtime_, table_, {.dry_run = dry_run}), dry_run);
+      return describe_outcome(convert_equality_deletes(runtime_, table_, {.dry_run = dry_run}),
+                              dry_run);
     }
     if (kind == Kind::rewrite_position_deletes) {
-      return describe(rewrite_position_deletes(runtime_, table_, {.dry_run = dry_run}), dry_run);
+      return describe_outcome(rewrite_position_deletes(runtime_, table_, {.dry_run = dry_run}),
+                              dry_run);
     }
     if (kind == Kind::compact) {
       CompactionOptions options{
           .delete_files = step.delete_files, .size_tiered = is_repeated, .dry_run = dry_run};
       if (is_repeated && step.delete_files) options.delete_files = kLogsForAFile;
-      return describe(compact(runtime_, engine_, table_, options), dry_run);
+      return describe_outcome(compact(runtime_, engine_, table_, options), dry_run);
     }
     const ManifestRewrite result = rewrite_manifests(table_, std::nullopt, dry_run);
     if (result.rewritten == 0) return {};

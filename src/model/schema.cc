@@ -94,7 +94,7 @@ Type Type::of(TypeId id) {
 }
 
 Type Type::decimal(int32_t precision, int32_t scale) {
-  if (precision < 1 || precision > 38 || scale < 0 || scale > precision) {
+  if (precision < 1 || precision > kMaxPrecision || scale < 0 || scale > precision) {
     fail(ErrorKind::invalid,
          "DECIMAL({},{}) is not a type: precision runs from 1 to 38, and scale from 0 to that",
          precision, scale);

@@ -40,6 +40,8 @@ enum class TypeId : uint8_t {
   map,
 };
 
+constexpr int32_t kMaxPrecision = 38;  // of a decimal
+
 struct Field;
 
 struct Type {
@@ -57,6 +59,7 @@ struct Type {
   static Type list(Field element);
   static Type map(Field key, Field value);
 
+  bool is_integer() const { return id >= TypeId::int8 && id <= TypeId::int64; }
   bool is_nested() const { return id >= TypeId::structure; }
   bool is_floating() const { return id == TypeId::float32 || id == TypeId::float64; }
   bool operator==(const Type&) const;

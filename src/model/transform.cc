@@ -21,10 +21,6 @@ bool takes_parameter(Kind kind) {
   return kind == Kind::bucket || kind == Kind::truncate;
 }
 
-bool is_integer(const Type& type) {
-  return type.id >= TypeId::int8 && type.id <= TypeId::int64;
-}
-
 bool is_timestamp(const Type& type) {
   return type.id >= TypeId::timestamp && type.id <= TypeId::timestamptz_ns;
 }
@@ -120,7 +116,7 @@ bool Transform::accepts(const Type& source) const {
     case Kind::bucket:
       return source.id != TypeId::boolean && !source.is_floating() && source.id < TypeId::unknown;
     case Kind::truncate:
-      return is_integer(source) || source.id == TypeId::decimal || source.id == TypeId::string ||
+      return source.is_integer() || source.id == TypeId::decimal || source.id == TypeId::string ||
              source.id == TypeId::binary;
     case Kind::year:
     case Kind::month:

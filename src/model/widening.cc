@@ -6,10 +6,6 @@
 namespace limno {
 namespace {
 
-bool is_integer(const Type& type) {
-  return type.id >= TypeId::int8 && type.id <= TypeId::int64;
-}
-
 int32_t whole_digits(const Type& type) {
   switch (type.id) {
     case TypeId::int8:
@@ -29,12 +25,12 @@ int32_t whole_digits(const Type& type) {
 
 bool widens_to(const Type& from, const Type& to) {
   if (from == to || from.id == TypeId::unknown) return true;
-  if (is_integer(to)) return is_integer(from) && from.id < to.id;
+  if (to.is_integer()) return from.is_integer() && from.id < to.id;
   switch (to.id) {
     case TypeId::float64:
-      return from.id == TypeId::float32 || (is_integer(from) && from.id != TypeId::int64);
+      return from.id == TypeId::float32 || (from.is_integer() && from.id != TypeId::int64);
     case TypeId::decimal:
-      return (is_integer(from) || from.id == TypeId::decimal) && from.scale <= to.scale &&
+      return (from.is_integer() || from.id == TypeId::decimal) && from.scale <= to.scale &&
              whole_digits(from) <= whole_digits(to);
     case TypeId::timestamp:
     case TypeId::timestamp_ns:
@@ -47,11 +43,11 @@ bool widens_to(const Type& from, const Type& to) {
 Value widen(const Value& value, const Type& from, const Type& to) {
   if (value.is_null()) return value;
   if (to.id == TypeId::decimal) {
-    Int128 unscaled = is_integer(from) ? value.integer() : value.unscaled();
+    Int128 unscaled = from.is_integer() ? value.integer() : value.unscaled();
     for (int32_t scale = from.scale; scale < to.scale; ++scale) unscaled *= 10;
     return Value(unscaled);
   }
-  if (is_integer(from) && to.is_floating()) return Value(static_cast<double>(value.integer()));
+  if (from.is_integer() && to.is_floating()) return Value(static_cast<double>(value.integer()));
   if (from.id != TypeId::date || to.id == TypeId::date) return value;
   int64_t ticks = 0;
   const int64_t ticks_per_day = kMicrosPerDay * (to.id == TypeId::timestamp_ns ? 1000 : 1);

@@ -14,7 +14,7 @@ namespace {
 
 using Access = CatalogRows::Access;
 
-constexpr size_t kMaxNameBytes = 128;
+constexpr size_t kMaxPrincipalBytes = 128;
 constexpr const char* kFirstPrincipal = "root";
 constexpr const char* kFirstRole = "admin";
 
@@ -29,7 +29,7 @@ void in_transaction(ServedCatalog& catalog, const std::function<void(ServerRows&
 void check_name(const std::string& name, std::string_view what) {
   if (is_principal_name(name)) return;
   fail(ErrorKind::invalid, "the name of a {} is up to {} letters, digits and _-.@", what,
-       kMaxNameBytes);
+       kMaxPrincipalBytes);
 }
 
 void require_principal(ServerRows& rows, const std::string& name) {
@@ -97,10 +97,11 @@ std::string describe_target(const Grant& grant, const TableNames& names) {
 }  // namespace
 
 bool is_principal_name(std::string_view name) {
-  return !name.empty() && name.size() <= kMaxNameBytes && std::ranges::all_of(name, [](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
-           std::string_view("_-.@").find(c) != std::string_view::npos;
-  });
+  return !name.empty() && name.size() <= kMaxPrincipalBytes &&
+         std::ranges::all_of(name, [](char c) {
+           return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+                  std::string_view("_-.@").find(c) != std::string_view::npos;
+         });
 }
 
 std::string add_principal(ServedCatalog& catalog, const std::string& name) {

@@ -12,7 +12,7 @@ namespace {
 constexpr std::array<std::string_view, 6> kNames = {"read", "write",    "create",
                                                     "drop", "register", "any"};
 
-bool is_within(const Namespace& inner, const Namespace& outer) {
+bool is_in_scope(const Namespace& inner, const Namespace& outer) {
   return inner.size() >= outer.size() && std::equal(outer.begin(), outer.end(), inner.begin());
 }
 
@@ -53,7 +53,7 @@ Caller Caller::with_every_privilege(std::string name) {
 
 bool Caller::may(Privilege wanted, const Namespace& space) const {
   return std::ranges::any_of(grants, [&](const Grant& grant) {
-    return grant.identity.empty() && grant.gives(wanted) && is_within(space, namespace_of(grant));
+    return grant.identity.empty() && grant.gives(wanted) && is_in_scope(space, namespace_of(grant));
   });
 }
 
@@ -65,7 +65,7 @@ bool Caller::may_on_table(Privilege wanted, const std::string& identity) const {
 
 bool Caller::has_grant_below(const Namespace& space) const {
   return std::ranges::any_of(grants, [&](const Grant& grant) {
-    return grant.identity.empty() && is_within(namespace_of(grant), space);
+    return grant.identity.empty() && is_in_scope(namespace_of(grant), space);
   });
 }
 

@@ -12,7 +12,7 @@
 namespace limno::server {
 namespace {
 
-constexpr std::string_view kScheme = "pbkdf2-sha256";
+constexpr std::string_view kHashScheme = "pbkdf2-sha256";
 constexpr int64_t kRounds = 100'000;
 constexpr size_t kBytes = 32;
 constexpr const char* kIssuer = "limno";
@@ -29,7 +29,7 @@ std::string hash_with(std::string_view secret, std::string salt, int64_t rounds)
                         kBytes, bytes_of(digest)) != 1) {
     fail(ErrorKind::internal, "OpenSSL cannot hash a secret");
   }
-  return formatted("{}${}${}${}", kScheme, rounds, salt, to_hex(digest));
+  return formatted("{}${}${}${}", kHashScheme, rounds, salt, to_hex(digest));
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ bool has(const std::vector<Variant>& all) {
                              [](const Variant& one) { return std::holds_alternative<Kind>(one); });
 }
 
-Footprint footprint_of(const TableMetadata& table) {
+Footprint table_footprint(const TableMetadata& table) {
   return server::footprint_of(table.uuid, table.location, table.properties);
 }
 
@@ -72,7 +72,7 @@ Draft draft_after(const TableName& name, std::optional<Stored> stored, const Com
               .base = stored ? std::optional(stored->entry) : std::nullopt,
               .json = iceberg::metadata_to_json(table),
               .expires_snapshots = has<update::RemoveSnapshots>(commit.updates),
-              .footprint = footprint_of(table),
+              .footprint = table_footprint(table),
               .obsolete_files = std::move(next.obsolete_files)};
   draft.path = next_metadata_path(settings.metadata_directory, draft.base, settings.gzip_metadata);
   return draft;
@@ -182,7 +182,7 @@ Response create_table(Call& call) {
 
 Response register_table(Call& call) {
   return table_response(call, register_metadata(call, [](const auto& json, const auto& path) {
-                          return footprint_of(iceberg::parse_carried_metadata(json, path));
+                          return table_footprint(iceberg::parse_carried_metadata(json, path));
                         }));
 }
 

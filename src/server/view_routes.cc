@@ -17,7 +17,7 @@ Json parse_view(const std::string& json, const std::string& path) {
   });
 }
 
-Footprint footprint_of(const Json& view) {
+Footprint view_footprint(const Json& view) {
   return server::footprint_of(required_text(view, "view-uuid"), required_text(view, "location"),
                               properties_of(view, "properties"));
 }
@@ -30,10 +30,10 @@ Draft draft_of(const TableName& name, const std::optional<CatalogEntry>& base, c
           .base = base,
           .path = next_metadata_path(directory, base, /*compressed=*/false),
           .json = dump_json(view),
-          .footprint = footprint_of(view)};
+          .footprint = view_footprint(view)};
 }
 
-Json::array_t updates_to_create(const Json& request, const std::string& location) {
+Json::array_t view_updates_to_create(const Json& request, const std::string& location) {
   Json version = member_of(request, "view-version");
   if (version.is_object()) version["schema-id"] = -1;
   return {{{"action", "add-schema"}, {"schema", member_of(request, "schema")}},
@@ -67,7 +67,8 @@ Response create_view(Call& call) {
   const auto make = [&](size_t /*unused*/) {
     const std::string location = location_for_new(call, name, optional_text(call.body, "location"));
     return draft_of(name, std::nullopt, reading_request([&] {
-                      return apply_view_updates(nullptr, updates_to_create(call.body, location));
+                      return apply_view_updates(nullptr,
+                                                view_updates_to_create(call.body, location));
                     }));
   };
   return view_response(commit_drafts(call, {name}, make).front());
@@ -75,7 +76,7 @@ Response create_view(Call& call) {
 
 Response register_view(Call& call) {
   return view_response(register_metadata(call, [](const auto& json, const auto& path) {
-    return footprint_of(parse_view(json, path));
+    return view_footprint(parse_view(json, path));
   }));
 }
 

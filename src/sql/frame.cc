@@ -71,7 +71,6 @@ std::optional<TypeId> plain_type_of(Arrow::type id) {
 }
 
 Type type_of(const arrow::DataType& given, const std::string& column) {
-  constexpr int32_t kMostDigits = 38;
   constexpr int32_t kUnsignedDigits = 20;
   const auto child = [&](const arrow::FieldVector& fields, size_t i) {
     return Field{.name = fields[i]->name(), .type = type_of(*fields[i]->type(), column)};
@@ -80,7 +79,7 @@ Type type_of(const arrow::DataType& given, const std::string& column) {
   if (given.id() == Arrow::UINT64) return Type::decimal(kUnsignedDigits, 0);
   if (const auto* decimal = dynamic_cast<const arrow::DecimalType*>(&given)) {
     const int32_t digits = decimal->precision();
-    if (digits <= kMostDigits && decimal->scale() >= 0 && decimal->scale() <= digits) {
+    if (digits <= kMaxPrecision && decimal->scale() >= 0 && decimal->scale() <= digits) {
       return Type::decimal(digits, decimal->scale());
     }
   }

@@ -142,7 +142,7 @@ Type from_duckdb(const LogicalType& type, const std::string& column) {
       return Type::decimal(20, 0);
     case LogicalTypeId::HUGEINT:
     case LogicalTypeId::UHUGEINT:
-      return Type::decimal(38, 0);
+      return Type::decimal(kMaxPrecision, 0);
     case LogicalTypeId::FLOAT:
       return Type::of(TypeId::float32);
     case LogicalTypeId::DOUBLE:

@@ -23,7 +23,7 @@ namespace {
 
 constexpr std::chrono::seconds kRefreshInterval{10};
 
-[[noreturn]] void fail_on(const std::string& path) {
+[[noreturn]] void fail_to_lock(const std::string& path) {
   fail(ErrorKind::io, "cannot lock {}: {}", path, std::generic_category().message(errno));
 }
 
@@ -114,7 +114,7 @@ std::unique_ptr<FileLock> FileLock::try_acquire(const std::string& path, int64_t
   make_directory(directory);
   const std::string draft = new_draft_path(directory);
   auto impl = std::make_unique<Impl>(native, draft);
-  if (impl->file.fd() < 0) fail_on(path);
+  if (impl->file.fd() < 0) fail_to_lock(path);
   const std::string text = impl->file.try_lock() ? owner_text() : "limno-lock 1\n";
   const bool linked = ::write(impl->file.fd(), text.data(), text.size()) == std::ssize(text) &&
                       ::fsync(impl->file.fd()) == 0 && ::link(draft.c_str(), native.c_str()) == 0;
@@ -123,7 +123,7 @@ std::unique_ptr<FileLock> FileLock::try_acquire(const std::string& path, int64_t
   if (!linked && !impl->file.is_at(native)) {
     if (code == EEXIST) return nullptr;
     errno = code;
-    fail_on(path);
+    fail_to_lock(path);
   }
   impl->refresher =
       std::jthread([self = impl.get()](const std::stop_token& stop) { self->keep_fresh(stop); });

@@ -23,17 +23,17 @@ namespace {
 namespace wire = apache::thrift;
 using Clock = std::chrono::steady_clock;
 
-constexpr int kDefaultPort = 9083;
+constexpr int kMetastorePort = 9083;
 constexpr int kConnectMillis = 5'000;
 constexpr int kGreetingMillis = 20'000;
 constexpr int kAnswerMillis = 120'000;
 // A call that is sent only once must not meet a connection that has been closed meanwhile.
 constexpr std::chrono::seconds kLongestIdle{5};
-constexpr RetryPolicy kRetries{.retries = 2};
+constexpr RetryPolicy kMetastoreRetries{.retries = 2};
 
 struct Address {
   std::string host;
-  int port = kDefaultPort;
+  int port = kMetastorePort;
 };
 
 // A client that only takes locks belongs to no catalog.
@@ -45,7 +45,7 @@ Address parse_uri(std::string_view uri, const std::string& subject) {
   constexpr std::string_view kScheme = "thrift://";
   if (uri.ends_with('/')) uri.remove_suffix(1);
   std::string_view host = uri.starts_with(kScheme) ? uri.substr(kScheme.size()) : "";
-  int64_t port = kDefaultPort;
+  int64_t port = kMetastorePort;
   if (const size_t colon = host.rfind(':');
       colon != std::string_view::npos && !host.ends_with(']')) {
     port = parse_integer(host.substr(colon + 1)).value_or(0);
@@ -160,7 +160,7 @@ std::string Client::user() const {
 }
 
 Reply Client::call(const std::string& method, Thrift::Fields arguments) {
-  for (Backoff backoff(kRetries);;) {
+  for (Backoff backoff(kMetastoreRetries);;) {
     try {
       return call_once(method, arguments);
     } catch (const Error& error) {

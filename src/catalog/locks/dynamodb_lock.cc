@@ -53,7 +53,7 @@ Json text_value(const std::string& text) {
   return Json::object({{"S", text}});
 }
 
-struct Item {
+struct LockItem {
   std::string owner;
   std::string version;
   milliseconds lease{};
@@ -95,7 +95,7 @@ class DynamoDbClaim final : public Claim {
     Clock::time_point watched_since;
     while (true) {
       const Clock::time_point asked = Clock::now();
-      const std::optional<Item> found = read(runtime);
+      const std::optional<LockItem> found = read(runtime);
       if (found && std::exchange(watched, found->version) != found->version) {
         watched_since = Clock::now();
       }
@@ -143,7 +143,7 @@ class DynamoDbClaim final : public Claim {
   }
 
   // A table that is being created is not found either.
-  std::optional<Item> read(const Runtime& runtime) {
+  std::optional<LockItem> read(const Runtime& runtime) {
     for (Backoff backoff({.retries = INT64_MAX, .total_timeout = kTableCreation});;) {
       const AwsClient::Reply reply =
           call("GetItem", {{"Key", key()}, {"ConsistentRead", true}}, kNoTable);
@@ -157,7 +157,7 @@ class DynamoDbClaim final : public Claim {
   }
 
   // An item that is no lock is never written over, nor quoted.
-  std::optional<Item> parse(const std::string& body) const {
+  std::optional<LockItem> parse(const std::string& body) const {
     const Json item = JsonMembers(parse_json(body), "DynamoDB's answer").take("Item");
     if (item.is_null()) return std::nullopt;
     const auto text = [&](const char* name) {
@@ -170,8 +170,9 @@ class DynamoDbClaim final : public Claim {
       fail(ErrorKind::invalid, "the item {} of the DynamoDB table {} is not a lock", terms_.name,
            terms_.container);
     }
-    return Item{text("ownerName"), text("recordVersionNumber"),
-                milliseconds(std::min(lease, kLongestLeaseMillis)), item.contains("isReleased")};
+    return LockItem{text("ownerName"), text("recordVersionNumber"),
+                    milliseconds(std::min(lease, kLongestLeaseMillis)),
+                    item.contains("isReleased")};
   }
 
   void create_table() {

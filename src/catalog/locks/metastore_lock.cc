@@ -18,8 +18,8 @@ std::vector<std::string> uris_in(std::string_view list) {
 }
 
 // A metastore that is one of the user's catalogs is reached as that is, with its TLS and its user.
-CatalogSettings settings_for(const Runtime& runtime, const std::string& address,
-                             const Config& config) {
+CatalogSettings metastore_settings(const Runtime& runtime, const std::string& address,
+                                   const Config& config) {
   const std::vector<std::string> named = uris_in(address);
   std::vector<CatalogSettings> found;
   for (const auto& [name, settings] : config.catalogs) {
@@ -59,7 +59,7 @@ class MetastoreLock final : public HeldLock {
 
 std::unique_ptr<HeldLock> metastore_lock(const Runtime& runtime, const LockTerms& terms,
                                          const Config& config) {
-  return std::make_unique<MetastoreLock>(settings_for(runtime, terms.address, config), terms);
+  return std::make_unique<MetastoreLock>(metastore_settings(runtime, terms.address, config), terms);
 }
 
 }  // namespace limno::locks

@@ -19,7 +19,7 @@ constexpr std::string_view kBeforeNumber = "lock-";
 // Between looks at whether the writer has been interrupted.
 constexpr milliseconds kLongestWait{250};
 
-std::string_view place_of(std::string_view name) {
+std::string_view place_in_queue(std::string_view name) {
   const size_t found = name.rfind(kBeforeNumber);
   return found == std::string_view::npos ? name : name.substr(found + kBeforeNumber.size());
 }
@@ -43,7 +43,7 @@ class ZooKeeperClaim final : public Claim {
     for (std::vector<std::string> queue;;) {
       const Clock::time_point asked = Clock::now();
       check(session_.children(terms_.name, queue));
-      std::ranges::sort(queue, {}, place_of);
+      std::ranges::sort(queue, {}, place_in_queue);
       const auto own = std::ranges::find_if(
           queue, [&](const std::string& name) { return name.starts_with(stem); });
       if (own == queue.end()) fail_lock_lost();

@@ -17,15 +17,9 @@ namespace wire = apache::thrift;
 using std::chrono::milliseconds;
 using Status = ZooKeeperSession::Status;
 
-enum Operation : int32_t {
-  kCreate = 1,
-  kGetData = 4,
-  kSetData = 5,
-  kGetChildren = 8,
-  kClose = -11
-};
+enum Opcode : int32_t { kCreate = 1, kGetData = 4, kSetData = 5, kGetChildren = 8, kClose = -11 };
 
-constexpr int kDefaultPort = 2181;
+constexpr int kZooKeeperPort = 2181;
 constexpr int32_t kNotification = -1;
 constexpr int32_t kConnectionLoss = -4;
 constexpr int32_t kBadArguments = -8;
@@ -92,7 +86,7 @@ ZooKeeperSession::ZooKeeperSession(const Runtime& runtime, const LockTerms& term
 ZooKeeperSession::~ZooKeeperSession() = default;
 
 ZooKeeperSession::Server ZooKeeperSession::parse_server(std::string_view text) {
-  int64_t port = kDefaultPort;
+  int64_t port = kZooKeeperPort;
   if (const size_t colon = text.rfind(':');
       colon != std::string_view::npos && !text.ends_with(']')) {
     port = parse_integer(text.substr(colon + 1)).value_or(0);

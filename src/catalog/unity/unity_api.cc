@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view kApiPath = "/api/2.1/unity-catalog";
 // Databricks pages only when asked to, and max_results=0 leaves the size to the server.
-constexpr Paging kPaging{.parameter = "page_token", .next = "next_page_token"};
+constexpr Paging kUnityPaging{.parameter = "page_token", .next = "next_page_token"};
 
 // Users give the server's address with the API's path or without.
 CatalogSettings without_api_path(CatalogSettings settings) {
@@ -25,7 +25,7 @@ CatalogSettings without_api_path(CatalogSettings settings) {
   return settings;
 }
 
-bool is_local(const std::string& location) {
+bool is_on_disk(const std::string& location) {
   return scheme_of(location).empty() || scheme_of(location) == "file";
 }
 
@@ -73,7 +73,7 @@ Properties credentials_in(JsonMembers& body, const std::string& location) {
 }
 
 // The member "comment", and the others as "properties".
-void describe(Json& body, Properties properties) {
+void describe_entry(Json& body, Properties properties) {
   if (const auto comment = properties.extract("comment")) body["comment"] = comment.mapped();
   body["properties"] = properties;
 }
@@ -117,7 +117,7 @@ std::vector<Namespace> UnityApi::namespaces_in(const Namespace& parent) {
   };
   const std::string list =
       base_ + "/schemas?max_results=0&catalog_name=" + percent_encode(catalog_);
-  if (const auto refusal = read_pages(client_, list, kPaging, action, read)) {
+  if (const auto refusal = read_pages(client_, list, kUnityPaging, action, read)) {
     client_.check(*refusal, action);
   }
   return spaces;
@@ -126,7 +126,7 @@ std::vector<Namespace> UnityApi::namespaces_in(const Namespace& parent) {
 bool UnityApi::add_namespace(const Namespace& space, const Properties& properties) {
   const std::string action = "create the namespace " + full_name(client_.settings(), space);
   Json body{{"name", space.front()}, {"catalog_name", catalog_}};
-  describe(body, properties);
+  describe_entry(body, properties);
   const auto response =
       client_.change(post(base_ + "/schemas", body), action, [&] { return has_namespace(space); });
   if (response && is_taken(*response)) return false;
@@ -152,7 +152,7 @@ std::optional<std::vector<std::string>> UnityApi::tables_in(const Namespace& spa
   const std::string list =
       formatted("{}/tables?max_results=0&catalog_name={}&schema_name={}", base_,
                 percent_encode(catalog_), percent_encode(space.front()));
-  if (const auto refusal = read_pages(client_, list, kPaging, action, read)) {
+  if (const auto refusal = read_pages(client_, list, kUnityPaging, action, read)) {
     if (is_missing(*refusal)) return std::nullopt;
     client_.check(*refusal, action);
   }
@@ -183,7 +183,7 @@ void UnityApi::add(const TableName& name, const std::string& location,
             {"data_source_format", "DELTA"},
             {"storage_location", as_url(location)},
             {"columns", unity_columns(definition)}};
-  describe(body, definition.properties);
+  describe_entry(body, definition.properties);
   const auto response = client_.add(post(base_ + "/tables", body), "list " + table, [&] {
     const std::optional<UnityTable> found = load(name);
     return found && iceberg::is_same_location(found->location, location);
@@ -206,13 +206,13 @@ StorageGrant UnityApi::table_grant(const UnityTable& table) {
   };
   if (!table.is_external()) {
     StorageGrant grant =
-        is_local(table.location) ? StorageGrant() : read_grant(ask("READ"), table.location);
+        is_on_disk(table.location) ? StorageGrant() : read_grant(ask("READ"), table.location);
     grant.read_only_reason = formatted(
         "{} is read-only: it is a managed table, and catalog-managed commits are not supported",
         name);
     return grant;
   }
-  if (is_local(table.location)) return {};
+  if (is_on_disk(table.location)) return {};
   const HttpResponse writing = ask("READ_WRITE");
   if (writing.ok() || writing.is_transient()) return read_grant(writing, table.location);
   StorageGrant grant = read_grant(ask("READ"), table.location);
@@ -223,7 +223,7 @@ StorageGrant UnityApi::table_grant(const UnityTable& table) {
 }
 
 StorageGrant UnityApi::new_table_grant(const std::string& location) {
-  if (is_local(location)) return {};
+  if (is_on_disk(location)) return {};
   const Json body{{"url", location}, {"operation", "PATH_CREATE_TABLE"}};
   return read_grant(client_.ask(post(base_ + "/temporary-path-credentials", body)), location);
 }

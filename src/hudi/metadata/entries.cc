@@ -46,7 +46,7 @@ Json record(const std::string& name, const std::vector<Json>& fields) {
   return {{"type", "record"}, {"name", name}, {"fields", fields}};
 }
 
-Json make_schema() {
+Json make_entry_schema() {
   const Json text{{"type", "string"}, {"avro.java.string", "String"}};
   const Json decimal{{"type", "bytes"},
                      {"logicalType", "decimal"},
@@ -453,13 +453,13 @@ void ColumnRange::widen(const ColumnRange& other) {
 }
 
 const std::string& entry_schema() {
-  static const std::string text = dump_json(make_schema());
+  static const std::string text = dump_json(make_entry_schema());
   return text;
 }
 
 const std::string& committed_schema() {
   static const std::string text = [] {
-    Json schema = make_schema();
+    Json schema = make_entry_schema();
     Json& fields = schema["fields"];
     fields.erase(fields.begin(), fields.begin() + kMetaColumns);
     return dump_json(schema);

@@ -16,7 +16,7 @@ namespace {
 
 using KeyVisitor = std::function<void(std::string_view)>;
 
-bool moves_keys(const WriteStat& stat) {
+bool adds_or_deletes(const WriteStat& stat) {
   return stat.inserts > 0 || stat.deletes > 0;
 }
 
@@ -119,8 +119,7 @@ class KeyDifferences {
 }  // namespace
 
 bool moves_keys(const Commit& commit) {
-  return !commit.replaced.empty() ||
-         std::ranges::any_of(commit.stats, [](const WriteStat& stat) { return moves_keys(stat); });
+  return !commit.replaced.empty() || std::ranges::any_of(commit.stats, adds_or_deletes);
 }
 
 void add_key_changes(const ViewPtr& view, const std::string& time, const Commit& commit,
@@ -128,7 +127,7 @@ void add_key_changes(const ViewPtr& view, const std::string& time, const Commit&
   KeyDifferences differences(view, time, changes);
   for (const GroupId& group : commit.replaced) differences.add_replaced(group);
   for (const WriteStat& stat : commit.stats) {
-    if (!moves_keys(stat)) continue;
+    if (!adds_or_deletes(stat)) continue;
     stat.log_version > 0 ? differences.add_log(stat) : differences.add_base_file(stat);
   }
 }

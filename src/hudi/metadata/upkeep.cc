@@ -96,7 +96,8 @@ void remove_older_slices(const Index& index, Removals& removals) {
 }
 
 // From version 8, the time at which a log's commit completed says which slice it belongs to.
-std::string before_oldest_log(const TableState& table, const TableState& meta, std::string limit) {
+std::string before_oldest_metadata_log(const TableState& table, const TableState& meta,
+                                       std::string limit) {
   if (!meta.config().has_completion_times()) return limit;
   for (const std::string& name : index_names(table.config())) {
     for (const auto& [file_id, group] : list_partition(meta.directory(), name).groups) {
@@ -180,7 +181,7 @@ void archive(const TableState& table, const std::string& last_archived) {
   if (instants.empty()) return;
   move_to_archive(*meta, instants);
   FileRemover remover(table.runtime(), meta->directory().store, meta->directory().location, false);
-  prune_archive(*meta, before_oldest_log(table, *meta, limit), remover);
+  prune_archive(*meta, before_oldest_metadata_log(table, *meta, limit), remover);
 }
 
 }  // namespace limno::hudi::metadata

@@ -11,10 +11,9 @@
 namespace limno::hudi::metadata {
 namespace {
 
-constexpr size_t kBlockBytes = 8 << 20;
-constexpr size_t kDeletesPerBlock = 100'000;
+constexpr size_t kEntryBlockBytes = 8 << 20;
 
-std::string random_write_token() {
+std::string metadata_write_token() {
   return formatted("0-0-{}", 1 + (random_id() % 1'000'000));
 }
 
@@ -136,14 +135,14 @@ BaseWriter::BaseWriter(const MetadataCommit& commit, const GroupId& group,
                        const std::string& previous)
     : stat_{.group = group,
             .file_name =
-                formatted("{}_{}_{}.hfile", group.file_id, random_write_token(), commit.time()),
+                formatted("{}_{}_{}.hfile", group.file_id, metadata_write_token(), commit.time()),
             .previous_commit = previous},
       file_(commit.meta().store().create(path_of(commit.meta(), group, stat_.file_name))),
       writer_([this](std::string_view bytes) { file_->write(bytes); }) {}
 
 void BaseWriter::add(std::string_view key, std::string_view entry) {
   writer_.add(key, entry);
-  keys_.add(key);
+  keys_.add({&key, 1});
 }
 
 WriteStat BaseWriter::finish() {
@@ -162,7 +161,7 @@ WriteStat BaseWriter::finish() {
 LogWriter::LogWriter(const MetadataCommit& commit, const Index& index, size_t group)
     : commit_(commit), schema_(log_schema(index, index.slices()[group])) {
   const FileSlice& slice = index.slices()[group];
-  DataFileName name{slice.group.file_id, commit.time(), 1, random_write_token()};
+  DataFileName name{slice.group.file_id, commit.time(), 1, metadata_write_token()};
   if (!commit.meta().config().has_completion_times()) {
     name.instant = slice.instant();
     if (!slice.logs.empty()) {
@@ -189,7 +188,7 @@ void LogWriter::add(std::string_view key, std::string_view entry) {
   ++stat_.updates;
   if (!writer_) writer_.emplace([this](std::string_view bytes) { block_ += bytes; });
   writer_->add(key, entry);
-  if (block_.size() >= kBlockBytes) flush_entries();
+  if (block_.size() >= kEntryBlockBytes) flush_entries();
 }
 
 void LogWriter::flush_entries() {

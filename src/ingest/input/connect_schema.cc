@@ -15,7 +15,6 @@ namespace {
 
 using Kind = Datum::Kind;
 
-constexpr int32_t kMostDigits = 38;
 // For a NUMERIC that declares no scale, as Spark has it.
 constexpr int32_t kVariableScale = 18;
 
@@ -126,13 +125,13 @@ void ConnectSchema::take_logical_type(std::string_view name, const Datum& json) 
     scale_ = *scale;
     // With no precision that limno can hold, it is left to the values to widen an older column.
     const int64_t precision =
-        parse_integer(parameters.text_of("connect.decimal.precision")).value_or(kMostDigits);
-    const auto places = static_cast<int32_t>(std::clamp<int64_t>(scale_, 0, kMostDigits));
+        parse_integer(parameters.text_of("connect.decimal.precision")).value_or(kMaxPrecision);
+    const auto places = static_cast<int32_t>(std::clamp<int64_t>(scale_, 0, kMaxPrecision));
     const auto digits = static_cast<int32_t>(std::clamp<Int128>(
-        Int128{precision} - std::min<int64_t>(scale_, 0), std::max(places, 1), kMostDigits));
+        Int128{precision} - std::min<int64_t>(scale_, 0), std::max(places, 1), kMaxPrecision));
     become(Coding::decimal, Type::decimal(digits, places));
   } else if (name == "VariableScaleDecimal") {
-    become(Coding::variable_decimal, Type::decimal(kMostDigits, kVariableScale));
+    become(Coding::variable_decimal, Type::decimal(kMaxPrecision, kVariableScale));
   } else if (name == "Date") {
     become(Coding::days, Type::of(TypeId::date));
   } else if (name == "Time" || name == "MicroTime" || name == "NanoTime") {

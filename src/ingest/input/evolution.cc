@@ -21,14 +21,15 @@ std::optional<Type> wider_type(const Field& field, const Type& declared, bool va
   if (type.id != TypeId::decimal || declared.id != TypeId::decimal) return std::nullopt;
   if (declared.scale == type.scale) {
     // The greatest precision is also what a source declares when it knows of none.
-    if (values_widen && declared.precision == 38 && field.id != kNewField) return std::nullopt;
+    if (values_widen && declared.precision == kMaxPrecision && field.id != kNewField)
+      return std::nullopt;
     return declared.precision > type.precision ? std::optional(declared) : std::nullopt;
   }
   // No table may change a scale, but a column that is in none yet may.
   if (field.id != kNewField) return std::nullopt;
   const int32_t scale = std::max(type.scale, declared.scale);
   const int32_t whole = std::max(type.precision - type.scale, declared.precision - declared.scale);
-  const Type both = Type::decimal(std::min(whole + scale, 38), scale);
+  const Type both = Type::decimal(std::min(whole + scale, kMaxPrecision), scale);
   return both != type ? std::optional(both) : std::nullopt;
 }
 

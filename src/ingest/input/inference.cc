@@ -14,7 +14,6 @@ namespace {
 
 using Kind = Datum::Kind;
 
-constexpr int32_t kMostDigits = 38;
 // An object with more names than this is no struct but a collection, and is kept as JSON.
 constexpr size_t kMostFields = 256;
 
@@ -45,10 +44,10 @@ class NumberNeeds {
   Type type() const {
     if (is_whole_ && fits_int64_ && !is_code_) return Type::of(TypeId::int64);
     if (!is_whole_ && fits_double_ && !is_code_) return Type::of(TypeId::float64);
-    if (is_code_ || has_exponent_ || whole_digits_ + scale_ > kMostDigits) {
+    if (is_code_ || has_exponent_ || whole_digits_ + scale_ > kMaxPrecision) {
       return Type::of(TypeId::string);
     }
-    return Type::decimal(kMostDigits, static_cast<int32_t>(scale_));
+    return Type::decimal(kMaxPrecision, static_cast<int32_t>(scale_));
   }
 
  private:

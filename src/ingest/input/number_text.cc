@@ -148,10 +148,9 @@ bool fits_double(const NumberText& number) {
 }
 
 std::optional<Int128> unscaled(const NumberText& number, int32_t scale) {
-  constexpr int32_t kMostDigits = 38;
   if (number.has_exponent || std::ssize(number.fraction) > scale ||
-      std::ssize(number.whole) + scale > kMostDigits) {
-    const auto value = parse_value(number.plain, Type::decimal(kMostDigits, scale));
+      std::ssize(number.whole) + scale > kMaxPrecision) {
+    const auto value = parse_value(number.plain, Type::decimal(kMaxPrecision, scale));
     return value ? std::optional(value->unscaled()) : std::nullopt;
   }
   Int128 value = 0;

@@ -68,7 +68,7 @@ Type type_of(const arrow::DataType& given, const std::string& name) {
     return timestamp_type(static_cast<const arrow::TimestampType&>(given));
   if (const auto* decimal = dynamic_cast<const arrow::DecimalType*>(&given)) {
     return concerning("column " + name, [&] {
-      return Type::decimal(std::min(decimal->precision(), 38), decimal->scale());
+      return Type::decimal(std::min(decimal->precision(), kMaxPrecision), decimal->scale());
     });
   }
   if (const auto* coded = dynamic_cast<const arrow::DictionaryType*>(&given)) {

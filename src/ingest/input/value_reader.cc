@@ -39,11 +39,10 @@ TypeId narrowest_integer(int64_t value) {
 }
 
 int32_t digits_in(Int128 value) {
-  constexpr int32_t kMostDigits = 38;
   const Int128 size = value < 0 ? -value : value;
   int32_t digits = 1;
   for (Int128 limit = 10; size >= limit || size < 0; limit *= 10) {
-    if (++digits > kMostDigits) break;
+    if (++digits > kMaxPrecision) break;
   }
   return digits;
 }
@@ -199,7 +198,7 @@ Int128 ValueReader::decimal(const Datum& datum, Slot& slot) {
                          : unscaled(number(datum, slot), type.scale);
   if (!value) refuse_value(datum, slot);
   if (const int32_t digits = digits_in(*value); digits > type.precision) {
-    if (digits > 38) refuse_value(datum, slot);
+    if (digits > kMaxPrecision) refuse_value(datum, slot);
     widen(datum, slot, Type::decimal(digits, type.scale));
   }
   return *value;

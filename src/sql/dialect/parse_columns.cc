@@ -90,7 +90,7 @@ TypeId parse_type_name(Cursor& in) {
 
 Type parse_decimal(Cursor& in) {
   if (!in.accept("(")) return Type::decimal(10, 0);  // Spark's default
-  const int64_t precision = in.integer("a precision", 1, 38);
+  const int64_t precision = in.integer("a precision", 1, kMaxPrecision);
   const int64_t scale = in.accept(",") ? in.integer("a scale", 0, precision) : 0;
   in.expect(")");
   return Type::decimal(static_cast<int32_t>(precision), static_cast<int32_t>(scale));

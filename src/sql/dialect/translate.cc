@@ -72,7 +72,7 @@ enum class Items : uint8_t { other, tables, assignments, targets, types };
 enum class Slot : uint8_t { other, table, table_or_function, target };
 
 // The statement itself, or what lies inside a pair of brackets or CASE ... END.
-struct Frame {
+struct Nesting {
   Token before;  // the token before the bracket, which for a call is the function's name
   Items items = Items::other;
   bool awaits_set = false;
@@ -185,7 +185,7 @@ class Translator {
 
   // Whether a type begins at the token `back` places before the cursor.
   bool is_type_position(size_t back) const {
-    const Frame& frame = frames_.back();
+    const Nesting& frame = frames_.back();
     const Token& previous = in_.behind(back + 1);
     if (previous.is("::")) return true;
     if (previous.is("AS")) return frame.before.is_any({"CAST", "TRY_CAST"});
@@ -247,7 +247,7 @@ class Translator {
 
   void follow_keyword(Slot slot) {
     const Token& word = in_.peek();
-    Frame& frame = frames_.back();
+    Nesting& frame = frames_.back();
     if (word.is("AS")) {
       awaits_columns_ = false;
     } else if (word.is("CASE")) {
@@ -281,7 +281,7 @@ class Translator {
   const Scope& scope_;
   std::string_view source_;  // what is not yet in out_
   std::string out_;
-  std::vector<Frame> frames_{1};
+  std::vector<Nesting> frames_{1};
   Slot slot_ = Slot::other;
   bool awaits_columns_ = false;
 };

@@ -20,14 +20,14 @@ namespace {
 
 using duckdb::ColumnRefExpression;
 using duckdb::MergeActionType;
-using Parsed = duckdb::unique_ptr<duckdb::ParsedExpression>;
+using ParsedPtr = duckdb::unique_ptr<duckdb::ParsedExpression>;
 
 // For a source that has no name of its own.
 constexpr const char* kSourceAlias = "limno_source";
 
-class Target {
+class AssignmentTarget {
  public:
-  Target(const duckdb::TableRef& table, const Schema& schema)
+  AssignmentTarget(const duckdb::TableRef& table, const Schema& schema)
       : alias_(table.alias.empty() ? table.Cast<duckdb::BaseTableRef>().table_name : table.alias),
         schema_(schema) {}
 
@@ -43,7 +43,7 @@ class Target {
     return path_to(parts);
   }
 
-  Parsed old_value(const Field& field) const {
+  ParsedPtr old_value(const Field& field) const {
     duckdb::vector<std::string> names{alias_};
     for (const Field* step : schema_.path_to(field.id)) names.push_back(step->name);
     return make_uniq<ColumnRefExpression>(std::move(names));
@@ -57,7 +57,7 @@ class Target {
     set.columns.clear();
     set.expressions.clear();
     for (const Field& column : schema_.fields) {
-      if (Parsed value = value_of(column, 0, assignments)) {
+      if (ParsedPtr value = value_of(column, 0, assignments)) {
         set.columns.push_back(column.name);
         set.expressions.push_back(std::move(value));
       }
@@ -67,7 +67,7 @@ class Target {
  private:
   struct Assignment {
     std::vector<const Field*> path;
-    Parsed value;
+    ParsedPtr value;
   };
   using Assignments = std::vector<Assignment>;
 
@@ -83,7 +83,7 @@ class Target {
   }
 
   // Null if nothing in or under the field is assigned.
-  Parsed value_of(const Field& field, size_t depth, Assignments& assignments) const {
+  ParsedPtr value_of(const Field& field, size_t depth, Assignments& assignments) const {
     std::vector<Assignment*> within;
     for (Assignment& assignment : assignments) {
       if (depth < assignment.path.size() && assignment.path[depth] == &field)
@@ -97,9 +97,9 @@ class Target {
     }
     if (within.empty()) return nullptr;
 
-    duckdb::vector<Parsed> members;
+    duckdb::vector<ParsedPtr> members;
     for (const Field& child : field.type.children) {
-      Parsed value = value_of(child, depth + 1, assignments);
+      ParsedPtr value = value_of(child, depth + 1, assignments);
       members.push_back(value ? std::move(value) : old_value(child));
       members.back()->SetAlias(child.name);
     }
@@ -111,9 +111,9 @@ class Target {
 };
 
 // Gives each table of a MERGE's source a name, and finds which of them has a column.
-class Source {
+class AssignmentSource {
  public:
-  Source(ClientContext& context, duckdb::MergeIntoStatement& merge) {
+  AssignmentSource(ClientContext& context, duckdb::MergeIntoStatement& merge) {
     add(context, merge, *merge.source);
   }
 
@@ -123,9 +123,9 @@ class Source {
     });
   }
 
-  Parsed column(const Field& field) const {
+  ParsedPtr column(const Field& field) const {
     const std::string& name = field.name;
-    Parsed found;
+    ParsedPtr found;
     for (const auto& [table, column] : columns_) {
       if (!equal_ignoring_case(column, name)) continue;
       if (found) fail(ErrorKind::invalid, "MERGE is ambiguous: the source has {} twice", name);
@@ -181,8 +181,9 @@ bool has_star(const duckdb::MergeIntoAction& action) {
          action.expressions.empty();
 }
 
-void expand_star(duckdb::MergeIntoAction& action, const Source& source, const Schema& schema) {
-  duckdb::vector<Parsed> values;
+void expand_star(duckdb::MergeIntoAction& action, const AssignmentSource& source,
+                 const Schema& schema) {
+  duckdb::vector<ParsedPtr> values;
   for (const Field& field : schema.fields) values.push_back(source.column(field));
   if (action.action_type == MergeActionType::MERGE_INSERT) {
     action.insert_columns = names_of(schema.fields);
@@ -194,18 +195,18 @@ void expand_star(duckdb::MergeIntoAction& action, const Source& source, const Sc
   }
 }
 
-using Qualifier = std::function<Parsed(const Field&)>;
+using Qualifier = std::function<ParsedPtr(const Field&)>;
 
 // Subqueries and lambdas have names of their own, and are left alone.
-void qualify(Parsed& value, const Schema& schema, const Qualifier& qualifier) {
+void qualify(ParsedPtr& value, const Schema& schema, const Qualifier& qualifier) {
   if (!value || value->GetExpressionClass() == duckdb::ExpressionClass::LAMBDA) return;
   if (value->GetExpressionClass() != duckdb::ExpressionClass::COLUMN_REF) {
     return duckdb::ParsedExpressionIterator::EnumerateChildren(
-        *value, [&](Parsed& child) { qualify(child, schema, qualifier); });
+        *value, [&](ParsedPtr& child) { qualify(child, schema, qualifier); });
   }
   const auto& names = value->Cast<ColumnRefExpression>().column_names;
   const Field* field = names.size() == 1 ? schema.find(ColumnPath{names[0]}) : nullptr;
-  if (Parsed qualified = field != nullptr ? qualifier(*field) : nullptr) {
+  if (ParsedPtr qualified = field != nullptr ? qualifier(*field) : nullptr) {
     qualified->SetAlias(value->GetAlias());
     value = std::move(qualified);
   }
@@ -214,16 +215,16 @@ void qualify(Parsed& value, const Schema& schema, const Qualifier& qualifier) {
 // Replaces each bare name of one of the target's columns, unless `qualifier` gives null for it.
 void qualify(duckdb::MergeIntoAction& action, const Schema& schema, const Qualifier& qualifier) {
   qualify(action.condition, schema, qualifier);
-  for (Parsed& value : action.expressions) qualify(value, schema, qualifier);
+  for (ParsedPtr& value : action.expressions) qualify(value, schema, qualifier);
   if (!action.update_info) return;
-  for (Parsed& value : action.update_info->expressions) qualify(value, schema, qualifier);
+  for (ParsedPtr& value : action.update_info->expressions) qualify(value, schema, qualifier);
 }
 
 void rewrite_merge(ClientContext& context, duckdb::MergeIntoStatement& merge,
                    const Schema& schema) {
   spell_out_struct_fields(merge);
-  const Target target(*merge.target, schema);
-  std::optional<Source> source;
+  const AssignmentTarget target(*merge.target, schema);
+  std::optional<AssignmentSource> source;
   const auto in_source = [&](const Field& field) {
     if (!source) source.emplace(context, merge);
     return source->has(field) ? source->column(field) : nullptr;
@@ -262,7 +263,7 @@ void rewrite_assignments(ClientContext& context, duckdb::SQLStatement& statement
     rewrite_merge(context, statement.Cast<duckdb::MergeIntoStatement>(), target);
   } else if (statement.type == duckdb::StatementType::UPDATE_STATEMENT) {
     auto& update = statement.Cast<duckdb::UpdateStatement>();
-    Target(*update.table, target).rewrite(*update.set_info);
+    AssignmentTarget(*update.table, target).rewrite(*update.set_info);
   }
 }
 

@@ -43,10 +43,10 @@ TableReference reference_in(const duckdb::Value& argument) {
   return from_duckdb_name("", parts[kSchema], "");
 }
 
-duckdb::unique_ptr<duckdb::FunctionData> bind(ClientContext& context,
-                                              duckdb::TableFunctionBindInput& input,
-                                              duckdb::vector<LogicalType>& types,
-                                              duckdb::vector<std::string>& names) {
+duckdb::unique_ptr<duckdb::FunctionData> bind_changes(ClientContext& context,
+                                                      duckdb::TableFunctionBindInput& input,
+                                                      duckdb::vector<LogicalType>& types,
+                                                      duckdb::vector<std::string>& names) {
   return inside_duckdb([&] {
     StatementScope& scope = StatementScope::of(context);
     const TableReference last = reference_in(input.inputs[1]);
@@ -66,8 +66,8 @@ duckdb::unique_ptr<duckdb::FunctionData> bind(ClientContext& context,
   });
 }
 
-duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start(ClientContext& context,
-                                                           duckdb::TableFunctionInitInput& input) {
+duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start_changes(
+    ClientContext& context, duckdb::TableFunctionInitInput& input) {
   return inside_duckdb([&] {
     const TableChanges& changes = *input.bind_data->Cast<ChangesData>().changes;
     const Services& services = StatementScope::of(context).services();
@@ -81,7 +81,8 @@ duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start(ClientContext& contex
   });
 }
 
-void read(ClientContext& /*context*/, duckdb::TableFunctionInput& input, DataChunk& out) {
+void read_changes_chunk(ClientContext& /*context*/, duckdb::TableFunctionInput& input,
+                        DataChunk& out) {
   auto& scan = input.global_state->Cast<ChangesScan>();
   inside_duckdb([&] {
     if (!scan.batch || scan.done == scan.batch->num_rows()) {
@@ -97,7 +98,7 @@ void read(ClientContext& /*context*/, duckdb::TableFunctionInput& input, DataChu
 
 duckdb::TableFunction changes_function() {
   duckdb::TableFunction function("table_changes", {LogicalType::VARCHAR, LogicalType::VARCHAR},
-                                 read, bind, start);
+                                 read_changes_chunk, bind_changes, start_changes);
   function.projection_pushdown = true;
   return function;
 }

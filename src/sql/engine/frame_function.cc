@@ -41,10 +41,10 @@ struct PieceScan final : duckdb::LocalTableFunctionState {
   int64_t done = 0;
 };
 
-duckdb::unique_ptr<duckdb::FunctionData> bind(ClientContext& /*context*/,
-                                              duckdb::TableFunctionBindInput& input,
-                                              duckdb::vector<LogicalType>& types,
-                                              duckdb::vector<std::string>& names) {
+duckdb::unique_ptr<duckdb::FunctionData> bind_frame(ClientContext& /*context*/,
+                                                    duckdb::TableFunctionBindInput& input,
+                                                    duckdb::vector<LogicalType>& types,
+                                                    duckdb::vector<std::string>& names) {
   return inside_duckdb([&] {
     auto frame = Frame::find(input.inputs[0].ToString());
     if (!frame) fail(ErrorKind::not_found, "the frame is gone; give it to this statement too");
@@ -54,8 +54,8 @@ duckdb::unique_ptr<duckdb::FunctionData> bind(ClientContext& /*context*/,
   });
 }
 
-duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start(ClientContext& /*context*/,
-                                                           duckdb::TableFunctionInitInput& input) {
+duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start_frame(
+    ClientContext& /*context*/, duckdb::TableFunctionInitInput& input) {
   auto scan = make_uniq<FrameScan>();
   scan->frame = input.bind_data->Cast<FrameData>().frame;
   for (const auto position : input.column_ids) {
@@ -65,13 +65,13 @@ duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start(ClientContext& /*cont
   return scan;
 }
 
-duckdb::unique_ptr<duckdb::LocalTableFunctionState> start_thread(
+duckdb::unique_ptr<duckdb::LocalTableFunctionState> start_frame_thread(
     duckdb::ExecutionContext& /*context*/, duckdb::TableFunctionInitInput& /*input*/,
     duckdb::GlobalTableFunctionState* /*scan*/) {
   return make_uniq<PieceScan>();
 }
 
-void read(ClientContext& /*context*/, duckdb::TableFunctionInput& input, DataChunk& out) {
+void read_frame(ClientContext& /*context*/, duckdb::TableFunctionInput& input, DataChunk& out) {
   auto& scan = input.global_state->Cast<FrameScan>();
   auto& local = input.local_state->Cast<PieceScan>();
   inside_duckdb([&] {
@@ -101,8 +101,8 @@ duckdb::unique_ptr<duckdb::NodeStatistics> count_rows(ClientContext& /*context*/
 }  // namespace
 
 duckdb::TableFunction frame_function() {
-  duckdb::TableFunction function("limno_frame", {LogicalType::VARCHAR}, read, bind, start,
-                                 start_thread);
+  duckdb::TableFunction function("limno_frame", {LogicalType::VARCHAR}, read_frame, bind_frame,
+                                 start_frame, start_frame_thread);
   function.projection_pushdown = true;
   function.get_partition_data = place_in_order;
   function.cardinality = count_rows;

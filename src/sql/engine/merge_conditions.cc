@@ -13,7 +13,7 @@
 namespace limno::sql {
 namespace {
 
-using Parsed = duckdb::unique_ptr<duckdb::ParsedExpression>;
+using ParsedPtr = duckdb::unique_ptr<duckdb::ParsedExpression>;
 using duckdb::TableReferenceType;
 
 // Every name by which a column may be qualified.
@@ -36,10 +36,10 @@ void add_names(const duckdb::TableRef& table, duckdb::case_insensitive_set_t& na
   }
 }
 
-void spell_out(Parsed& expression, const duckdb::case_insensitive_set_t& tables) {
+void spell_out(ParsedPtr& expression, const duckdb::case_insensitive_set_t& tables) {
   if (expression->GetExpressionType() != ExpressionType::COLUMN_REF) {
     duckdb::ParsedExpressionIterator::EnumerateChildren(
-        *expression, [&](Parsed& child) { spell_out(child, tables); });
+        *expression, [&](ParsedPtr& child) { spell_out(child, tables); });
     return;
   }
   auto& parts = expression->Cast<duckdb::ColumnRefExpression>().column_names;

@@ -12,8 +12,8 @@ struct MetadataScan final : duckdb::GlobalTableFunctionState {
   size_t next_row = 0;
 };
 
-duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start(ClientContext& /*context*/,
-                                                           duckdb::TableFunctionInitInput& input) {
+duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start_metadata(
+    ClientContext& /*context*/, duckdb::TableFunctionInitInput& input) {
   const TableSource& source = *input.bind_data->Cast<ScanData>().binding.source;
   auto scan = make_uniq<MetadataScan>();
   scan->cursor = inside_duckdb(source.resolved.metadata.value().open);
@@ -21,7 +21,7 @@ duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start(ClientContext& /*cont
   return scan;
 }
 
-void read(ClientContext& /*context*/, duckdb::TableFunctionInput& input, DataChunk& out) {
+void read_metadata(ClientContext& /*context*/, duckdb::TableFunctionInput& input, DataChunk& out) {
   const TableSource& source = *input.bind_data->Cast<ScanData>().binding.source;
   auto& scan = input.global_state->Cast<MetadataScan>();
   if (scan.next_row == scan.rows.size()) {
@@ -45,8 +45,8 @@ void read(ClientContext& /*context*/, duckdb::TableFunctionInput& input, DataChu
 
 duckdb::TableFunction metadata_scan_function() {
   duckdb::TableFunction function = scan_function_base("limno_metadata_scan");
-  function.init_global = start;
-  function.function = read;
+  function.init_global = start_metadata;
+  function.function = read_metadata;
   return function;
 }
 

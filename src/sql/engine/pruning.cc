@@ -47,9 +47,9 @@ std::optional<Op> op_of(ExpressionType type) {
 }
 
 // Each step finds the rows for which an expression is `wanted`: true, or under a NOT, false.
-class Translator {
+class FilterTranslator {
  public:
-  Translator(ClientContext& context, const ColumnLookup& lookup)
+  FilterTranslator(ClientContext& context, const ColumnLookup& lookup)
       : context_(context), lookup_(lookup) {}
 
   Pruning translate(const Expression& condition, bool wanted) const {
@@ -170,7 +170,7 @@ void Pruning::narrow(Pruning other) {
 
 Pruning to_pruning(ClientContext& context, const Expression& condition,
                    const ColumnLookup& lookup) {
-  return Translator(context, lookup).translate(condition, true);
+  return FilterTranslator(context, lookup).translate(condition, true);
 }
 
 Pruning to_pruning(ClientContext& context, const duckdb::TableFilter& filter, const Field& column) {

@@ -43,7 +43,7 @@ DataPtr deserialize(duckdb::Deserializer& in, duckdb::TableFunction&) {
   return make_uniq<ScanData>(StatementScope::of(in.Get<ClientContext&>()).binding(number));
 }
 
-duckdb::InsertionOrderPreservingMap<std::string> describe(
+duckdb::InsertionOrderPreservingMap<std::string> describe_scan(
     duckdb::TableFunctionToStringInput& input) {
   duckdb::InsertionOrderPreservingMap<std::string> result;
   result["Table"] = binding_of(*input.bind_data).source->resolved.table->name();
@@ -115,8 +115,8 @@ duckdb::unique_ptr<duckdb::BaseStatistics> bound_column(ClientContext& context,
   });
 }
 
-duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start(ClientContext& context,
-                                                           TableFunctionInitInput& input) {
+duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start_scan(ClientContext& context,
+                                                                TableFunctionInitInput& input) {
   return inside_duckdb([&] { return make_uniq<SnapshotScan>(context, input); });
 }
 
@@ -126,7 +126,7 @@ duckdb::unique_ptr<duckdb::LocalTableFunctionState> start_thread(
   return make_uniq<ScanThread>(scan->Cast<SnapshotScan>(), input);
 }
 
-void read(ClientContext&, duckdb::TableFunctionInput& input, DataChunk& out) {
+void read_scan(ClientContext&, duckdb::TableFunctionInput& input, DataChunk& out) {
   inside_duckdb([&] { input.local_state->Cast<ScanThread>().read(out); });
 }
 
@@ -137,7 +137,7 @@ duckdb::TableFunction scan_function_base(const std::string& name) {
   function.projection_pushdown = true;
   function.serialize = serialize;
   function.deserialize = deserialize;
-  function.to_string = describe;
+  function.to_string = describe_scan;
   function.get_bind_info = [](const optional_ptr<FunctionData> data) {
     return duckdb::BindInfo(*binding_of(*data).entry);
   };
@@ -160,9 +160,9 @@ duckdb::TableFunction scan_function() {
   };
   function.cardinality = estimate_rows;
   function.statistics = bound_column;
-  function.init_global = start;
+  function.init_global = start_scan;
   function.init_local = start_thread;
-  function.function = read;
+  function.function = read_scan;
   function.get_partition_data = [](ClientContext&, duckdb::TableFunctionGetPartitionInput& input) {
     return duckdb::OperatorPartitionData(input.local_state->Cast<ScanThread>().batch());
   };

@@ -18,7 +18,7 @@ namespace limno::sql {
 namespace {
 
 using duckdb::ExpressionClass;
-using Kind = ReflectedColumn::Kind;
+using ColumnKind = ReflectedColumn::Kind;
 
 bool any_part(const Expression& expression, const std::function<bool(const Expression&)>& test) {
   bool found = test(expression);
@@ -78,10 +78,10 @@ class ReflectionBinder {
 
  private:
   void add(const ReflectedColumn& column, bool is_aggregate) {
-    ExpressionPtr input = column.kind == Kind::rows ? nullptr : bind_input(column.expression);
+    ExpressionPtr input = column.kind == ColumnKind::rows ? nullptr : bind_input(column.expression);
     LogicalType type = input ? type_of(column.kind, *input, is_aggregate) : LogicalType::BIGINT;
     const Type stored = from_duckdb(type, column.name);
-    if (column.kind == Kind::sum) type = to_duckdb(stored);
+    if (column.kind == ColumnKind::sum) type = to_duckdb(stored);
     basis_ += formatted("\n{} {} {} ", static_cast<int>(column.kind), column.name, type.ToString());
     if (input) basis_ += input->ToString() + settings_for(*input);
     result_.shape.schema.fields.push_back({.name = column.name, .type = stored});
@@ -109,18 +109,19 @@ class ReflectionBinder {
     return bound;
   }
 
-  LogicalType type_of(Kind kind, const Expression& input, bool is_aggregate) const {
+  LogicalType type_of(ColumnKind kind, const Expression& input, bool is_aggregate) const {
     const LogicalType& type = input.return_type;
-    if (kind == Kind::count) return LogicalType::BIGINT;
-    if (kind == Kind::sum) {
+    if (kind == ColumnKind::count) return LogicalType::BIGINT;
+    if (kind == ColumnKind::sum) {
       const AggregatePtr sum = bind_aggregate(context_, "sum", input.Copy());
       if (!sum) fail(ErrorKind::invalid, "a {} has no sum", type.ToString());
       return sum->return_type;
     }
     // 0.0 and -0.0 would fall into one group.
-    if (is_aggregate && (!compares_plainly(type) || (kind == Kind::value && type.IsFloating()))) {
+    if (is_aggregate &&
+        (!compares_plainly(type) || (kind == ColumnKind::value && type.IsFloating()))) {
       fail(ErrorKind::unsupported, "a {} cannot be of the type {}",
-           kind == Kind::value ? "dimension" : "minimum or maximum", type.ToString());
+           kind == ColumnKind::value ? "dimension" : "minimum or maximum", type.ToString());
     }
     return type;
   }

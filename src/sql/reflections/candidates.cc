@@ -29,7 +29,7 @@ std::string hidden_schema_of(const TableReference& reference) {
   return split(to_duckdb_name(reference), '"').at(3);
 }
 
-duckdb::InsertionOrderPreservingMap<std::string> describe(
+duckdb::InsertionOrderPreservingMap<std::string> describe_reflection(
     duckdb::TableFunctionToStringInput& input) {
   duckdb::InsertionOrderPreservingMap<std::string> result;
   result["Reflection"] = input.bind_data->Cast<ScanData>().binding.source->resolved.table->name();
@@ -136,7 +136,7 @@ const Candidates::Candidate* Candidates::best_pruned(
 PlanPtr Candidates::scan(const Candidate& candidate, idx_t scan_index, idx_t output) const {
   duckdb::unique_ptr<duckdb::FunctionData> data;
   duckdb::TableFunction function = candidate.entry->GetScanFunction(context_, data);
-  function.to_string = describe;
+  function.to_string = describe_reflection;
   const std::vector<Field>& fields = candidate.entry->source()->schema().fields;
   auto get = make_uniq<duckdb::LogicalGet>(scan_index, std::move(function), std::move(data),
                                            types_of(fields), names_of(fields),

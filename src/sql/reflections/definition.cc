@@ -11,7 +11,7 @@
 namespace limno::sql {
 namespace {
 
-using Kind = ReflectedColumn::Kind;
+using ColumnKind = ReflectedColumn::Kind;
 
 constexpr std::string_view kPropertyPrefix = "limno.v1.reflection.";
 
@@ -53,7 +53,7 @@ class ClauseParser {
     result_.is_aggregate = true;
     const bool has_dimensions = in_.accept("DIMENSIONS");
     if (has_dimensions) in_.bracketed_list([&] { dimension(); });
-    add_measure(Kind::rows, "", "row_count");
+    add_measure(ColumnKind::rows, "", "row_count");
     if (in_.accept("MEASURES")) {
       in_.bracketed_list([&] { measure(); });
     } else if (!has_dimensions) {
@@ -71,7 +71,7 @@ class ClauseParser {
     if (has_column(name)) {
       fail_at(in_.behind(), ErrorKind::invalid, formatted("the column {} is given twice", name));
     }
-    result_.columns.push_back({Kind::value, std::move(expression), std::move(name)});
+    result_.columns.push_back({ColumnKind::value, std::move(expression), std::move(name)});
   }
 
   void raw_column() {
@@ -103,17 +103,17 @@ class ClauseParser {
     ++measures_;
     const std::string label =
         tokens.size() == 1 && tokens[0].is_name() ? tokens[0].value() : std::to_string(measures_);
-    const auto add = [&](Kind kind) {
+    const auto add = [&](ColumnKind kind) {
       add_measure(kind, expression_of(tokens), function_of(kind) + "_" + label);
     };
-    if (function.is("MIN")) return add(Kind::min);
-    if (function.is("MAX")) return add(Kind::max);
+    if (function.is("MIN")) return add(ColumnKind::min);
+    if (function.is("MAX")) return add(ColumnKind::max);
     // A sum has its count beside it, and so gives the average too.
-    if (!function.is("COUNT")) add(Kind::sum);
-    add(Kind::count);
+    if (!function.is("COUNT")) add(ColumnKind::sum);
+    add(ColumnKind::count);
   }
 
-  void add_measure(Kind kind, std::string expression, std::string name) {
+  void add_measure(ColumnKind kind, std::string expression, std::string name) {
     for (const ReflectedColumn& column : result_.columns) {
       if (column.kind == kind && column.expression == expression) return;
     }
@@ -142,13 +142,13 @@ TableAddress parse_address(Cursor& in) {
 
 }  // namespace
 
-std::string function_of(Kind kind) {
+std::string function_of(ColumnKind kind) {
   switch (kind) {
-    case Kind::sum:
+    case ColumnKind::sum:
       return "sum";
-    case Kind::min:
+    case ColumnKind::min:
       return "min";
-    case Kind::max:
+    case ColumnKind::max:
       return "max";
     default:
       return "count";

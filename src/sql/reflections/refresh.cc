@@ -13,7 +13,7 @@
 namespace limno::sql {
 namespace {
 
-using Kind = ReflectedColumn::Kind;
+using ColumnKind = ReflectedColumn::Kind;
 using State = ReflectionStatus::State;
 
 // Expired versions and lost files, as against a failure that may pass.
@@ -184,7 +184,8 @@ class Refresher {
   std::string grouping() const {
     std::vector<std::string> positions;
     for (const ReflectedColumn& column : reflection_.columns) {
-      if (column.kind == Kind::value) positions.push_back(std::to_string(positions.size() + 1));
+      if (column.kind == ColumnKind::value)
+        positions.push_back(std::to_string(positions.size() + 1));
     }
     return positions.empty() ? "" : " GROUP BY " + join(positions, ", ");
   }
@@ -194,8 +195,8 @@ class Refresher {
     std::vector<std::string> columns;
     for (const ReflectedColumn& column : reflection_.columns) {
       std::string value =
-          formatted("{}({}\n)", column.kind == Kind::value ? "" : function_of(column.kind),
-                    column.kind == Kind::rows ? "*" : column.expression);
+          formatted("{}({}\n)", column.kind == ColumnKind::value ? "" : function_of(column.kind),
+                    column.kind == ColumnKind::rows ? "*" : column.expression);
       // In a union with the stored rows, a HUGEINT could become a DOUBLE.
       const Type& type = shape_.schema.fields[columns.size()].type;
       if (type.id == TypeId::decimal) value = formatted("CAST({} AS {})", value, to_sql(type));
@@ -209,9 +210,10 @@ class Refresher {
   std::string merged(const std::string& stored, const std::string& new_rows) const {
     std::vector<std::string> columns;
     for (const auto& [kind, expression, name] : reflection_.columns) {
-      const bool is_extreme = kind == Kind::min || kind == Kind::max;
-      const std::string function = function_of(is_extreme ? kind : Kind::sum);
-      columns.push_back(formatted("{}({})", kind == Kind::value ? "" : function, quote(name, '"')));
+      const bool is_extreme = kind == ColumnKind::min || kind == ColumnKind::max;
+      const std::string function = function_of(is_extreme ? kind : ColumnKind::sum);
+      columns.push_back(
+          formatted("{}({})", kind == ColumnKind::value ? "" : function, quote(name, '"')));
     }
     return formatted("SELECT {} FROM (FROM {} UNION ALL ({})){}", join(columns, ", "), stored,
                      new_rows, grouping());

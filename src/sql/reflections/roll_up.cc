@@ -18,7 +18,7 @@ using duckdb::BoundColumnRefExpression;
 using duckdb::Hugeint;
 using duckdb::hugeint_t;
 using duckdb::PhysicalType;
-using Kind = ReflectedColumn::Kind;
+using ColumnKind = ReflectedColumn::Kind;
 
 // (sum, count, whether the values were of 16 bits). It divides in the precision that DuckDB's avg
 // does for those values, so that the last digit is the same.
@@ -72,7 +72,7 @@ class Roller {
   }
 
   template <typename Test>
-  ExpressionPtr find_column(Kind kind, const Test& test) const {
+  ExpressionPtr find_column(ColumnKind kind, const Test& test) const {
     for (idx_t i = 0; i < columns_.size(); ++i) {
       if (columns_[i].kind != kind || !test(columns_[i].input)) continue;
       return make_uniq<BoundColumnRefExpression>(columns_[i].type,
@@ -81,12 +81,12 @@ class Roller {
     return nullptr;
   }
 
-  ExpressionPtr find_column(Kind kind, const Expression& input) const {
+  ExpressionPtr find_column(ColumnKind kind, const Expression& input) const {
     return find_column(kind, [&](const ExpressionPtr& own) { return own->Equals(input); });
   }
 
   bool use_dimensions(ExpressionPtr& expression) const {
-    if (ExpressionPtr dimension = find_column(Kind::value, *expression)) {
+    if (ExpressionPtr dimension = find_column(ColumnKind::value, *expression)) {
       expression = std::move(dimension);
       return true;
     }
@@ -117,7 +117,7 @@ class Roller {
         all.back()->return_type, duckdb::ColumnBinding(tables_.aggregates, all.size() - 1));
   }
 
-  ExpressionPtr combine(Kind kind, ExpressionPtr parts) {
+  ExpressionPtr combine(ColumnKind kind, ExpressionPtr parts) {
     if (!parts) return nullptr;
     AggregatePtr aggregate = bind_aggregate(context_, function_of(kind), std::move(parts));
     if (!aggregate) return nullptr;
@@ -126,7 +126,7 @@ class Roller {
   }
 
   ExpressionPtr total_count(ExpressionPtr counts) {
-    ExpressionPtr sum = combine(Kind::sum, std::move(counts));
+    ExpressionPtr sum = combine(ColumnKind::sum, std::move(counts));
     if (!sum) return nullptr;
     auto count = make_uniq<duckdb::BoundOperatorExpression>(ExpressionType::OPERATOR_COALESCE,
                                                             LogicalType::BIGINT);
@@ -136,11 +136,11 @@ class Roller {
   }
 
   ExpressionPtr row_counts() const {
-    return find_column(Kind::rows, [](const ExpressionPtr&) { return true; });
+    return find_column(ColumnKind::rows, [](const ExpressionPtr&) { return true; });
   }
 
   ExpressionPtr counts_of(const Expression& argument) const {
-    if (ExpressionPtr counts = find_column(Kind::count, argument)) return counts;
+    if (ExpressionPtr counts = find_column(ColumnKind::count, argument)) return counts;
     ExpressionPtr value = from_dimensions(argument);
     if (!value) return nullptr;
     auto is_there = make_uniq<duckdb::BoundOperatorExpression>(ExpressionType::OPERATOR_IS_NOT_NULL,
@@ -154,7 +154,7 @@ class Roller {
   // have cast it.
   const Expression* summed_input(const BoundAggregateExpression& asked) const {
     for (const BoundReflection::Column& column : columns_) {
-      if (column.kind != Kind::sum) continue;
+      if (column.kind != ColumnKind::sum) continue;
       const AggregatePtr own = bind_aggregate(context_, asked.function.name, column.input->Copy());
       if (own && own->children[0]->Equals(*asked.children[0])) return column.input.get();
     }
@@ -164,7 +164,7 @@ class Roller {
   ExpressionPtr sum_or_average(const BoundAggregateExpression& asked) {
     const Expression* input = summed_input(asked);
     if (input == nullptr) return nullptr;
-    ExpressionPtr sum = combine(Kind::sum, find_column(Kind::sum, *input));
+    ExpressionPtr sum = combine(ColumnKind::sum, find_column(ColumnKind::sum, *input));
     if (!sum || asked.function.name == "sum") return sum;
 
     const LogicalType& type = asked.children[0]->return_type;
@@ -195,7 +195,7 @@ class Roller {
     if (is_extreme || asked.IsDistinct()) {
       // How many rows have a value makes no difference to these.
       if (ExpressionPtr same = from_dimensions(asked)) return compute(std::move(same));
-      const Kind kind = name == "min" ? Kind::min : Kind::max;
+      const ColumnKind kind = name == "min" ? ColumnKind::min : ColumnKind::max;
       return is_extreme ? combine(kind, find_column(kind, argument)) : nullptr;
     }
     return name == "count" ? total_count(counts_of(argument)) : sum_or_average(asked);

@@ -36,7 +36,7 @@ bool registers(const CreateTable& create) {
   return !create.query && create.definition.schema.fields.empty();
 }
 
-Result register_table(Backend& backend, const CreateTable& create) {
+Result register_location(Backend& backend, const CreateTable& create) {
   const TableDefinition& given = create.definition;
   if (create.table.is_path() || create.if_exists == CreateTable::IfExists::replace ||
       !given.partitioning.empty() || !given.sort_order.empty() || !given.properties.empty() ||
@@ -131,7 +131,7 @@ Result run(const Context& context, const CreateTable& create) {
   std::string_view format = create.format;
   if (format.empty()) format = old ? old->format_name() : kDefaultFormat;
   try {
-    if (registers(create)) return register_table(context.backend, create);
+    if (registers(create)) return register_location(context.backend, create);
     Result result = create_table(context.backend, create, format);
     if (!result.message.empty()) return result;
     result.message = formatted("{} {}", old ? "replaced" : "created", create.table.to_string());

@@ -105,14 +105,14 @@ int64_t millis_of(const Azure::DateTime& time) {
 }
 
 // A hierarchical namespace shows its directories as empty blobs.
-bool is_directory(const Azure::Storage::Metadata& metadata) {
+bool marks_directory(const Azure::Storage::Metadata& metadata) {
   const auto mark = metadata.find("hdi_isfolder");
   return mark != metadata.end() && equal_ignoring_case(mark->second, "true");
 }
 
 template <typename Details>
-ObjectHead head_of(const Details& details, int64_t size) {
-  if (is_directory(details.Metadata)) throw Fault(Cause::missing, "it is a directory");
+ObjectHead blob_head(const Details& details, int64_t size) {
+  if (marks_directory(details.Metadata)) throw Fault(Cause::missing, "it is a directory");
   const auto token = details.Metadata.find(std::string(kWriteTokenName));
   return {.size = size,
           .modified_millis = millis_of(details.LastModified),
@@ -122,7 +122,7 @@ ObjectHead head_of(const Details& details, int64_t size) {
 
 void add_blobs(const std::vector<Blobs::Models::BlobItem>& blobs, ListPage& page) {
   for (const Blobs::Models::BlobItem& blob : blobs) {
-    if (is_directory(blob.Details.Metadata)) {
+    if (marks_directory(blob.Details.Metadata)) {
       page.prefixes.push_back(blob.Name + '/');
     } else {
       page.objects.push_back({blob.Name, blob.BlobSize, millis_of(blob.Details.LastModified)});
@@ -148,7 +148,7 @@ class AzureBucket final : public Bucket {
   ObjectHead head(const std::string& key) override {
     return guarded([&] {
       const Blobs::Models::BlobProperties properties = blob(key).GetProperties().Value;
-      return head_of(properties, properties.BlobSize);
+      return blob_head(properties, properties.BlobSize);
     });
   }
 
@@ -158,7 +158,7 @@ class AzureBucket final : public Bucket {
     if (range) options.Range = {std::max<int64_t>(range->offset, 0), range->length};
     return guarded([&] {
       const Blobs::Models::DownloadBlobResult result = blob(key).Download(options).Value;
-      Fetched fetched{head_of(result.Details, result.BlobSize), result.ContentRange.Offset,
+      Fetched fetched{blob_head(result.Details, result.BlobSize), result.ContentRange.Offset,
                       std::string(result.BodyStream->Length(), '\0')};
       result.BodyStream->ReadToCount(reinterpret_cast<uint8_t*>(fetched.bytes.data()),
                                      fetched.bytes.size());

@@ -7,7 +7,7 @@ namespace limno {
 namespace {
 
 // A host that is down should be reported quickly.
-constexpr int kConnectAttempts = 2;
+constexpr int kBucketConnectAttempts = 2;
 
 RetryPolicy retries_of(const StoreSettings& settings, MakeBucket make) {
   RetryPolicy policy{.retries = 9,
@@ -78,7 +78,7 @@ void BucketClient::repeat(Patience patience, const std::function<void(Bucket&)>&
         continue;
       }
       const bool may_pass = fault.may_pass() || (fault.cause() == Cause::unreachable &&
-                                                 ++failed_connects < kConnectAttempts);
+                                                 ++failed_connects < kBucketConnectAttempts);
       if (!may_pass) throw;
       if (patience == Patience::until_cancelled) runtime_.check_cancelled();
       if (!backoff.wait()) throw;

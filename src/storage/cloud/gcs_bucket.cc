@@ -53,7 +53,7 @@ int64_t parse_time(const std::string& text) {
 }
 
 // 64-bit numbers come as text.
-ObjectHead head_of(const Json& object) {
+ObjectHead gcs_head(const Json& object) {
   const std::optional<int64_t> size = parse_integer(object.value("size", "0"));
   if (!size) fail_to_understand();
   return {.size = *size,
@@ -106,7 +106,7 @@ class GcsBucket final : public Bucket {
   std::string custom_endpoint() const override { return endpoint_ == kGoogle ? "" : endpoint_; }
 
   ObjectHead head(const std::string& key) override {
-    return read_json(send({.url = endpoint_ + path_of(key)}), head_of);
+    return read_json(send({.url = endpoint_ + path_of(key)}), gcs_head);
   }
 
   Fetched get(const std::string& key, std::optional<ByteRange> range) override {
@@ -135,7 +135,7 @@ class GcsBucket final : public Bucket {
         "--{0}\r\nContent-Type: application/octet-stream\r\n\r\n",
         boundary, description_of(key, options.token));
     request.body.append(bytes).append("\r\n--" + boundary + "--\r\n");
-    return read_json(send(std::move(request)), head_of).version;
+    return read_json(send(std::move(request)), gcs_head).version;
   }
 
   ListPage list(const ListQuery& query) override {
@@ -149,7 +149,7 @@ class GcsBucket final : public Bucket {
       ListPage page{.prefixes = answer.value("prefixes", std::vector<std::string>()),
                     .next = answer.value("nextPageToken", "")};
       for (const Json& object : answer.value("items", Json::array())) {
-        const ObjectHead head = head_of(object);
+        const ObjectHead head = gcs_head(object);
         page.objects.push_back({object.at("name"), head.size, head.modified_millis});
       }
       return page;
@@ -204,7 +204,7 @@ class GcsBucket final : public Bucket {
       throw Fault(Cause::transient, "the store did not keep all that was sent");
     }
     if (!response.ok()) throw fault_of(response, /*is_about_bucket=*/false);
-    if (!part.is_last || read_json(response, head_of).size != end) {
+    if (!part.is_last || read_json(response, gcs_head).size != end) {
       throw Fault(Cause::refused, "the store ended the upload at another size");
     }
     return {};

@@ -19,7 +19,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int64_t kRenewAheadMillis = 225'000;
+constexpr int64_t kTokenRenewAheadMillis = 225'000;
 constexpr std::string_view kNoCredentials =
     "no Google credentials were found: set GOOGLE_APPLICATION_CREDENTIALS, or run "
     "`gcloud auth application-default login`";
@@ -57,7 +57,7 @@ Token token_in(const HttpResponse& response) {
   }
   const auto life = answer.find("expires_in");
   const int64_t millis = 1000 * (life != answer.end() && life->is_number() ? life->get<int>() : 0L);
-  return {text, now_millis() + millis - std::min(millis / 2, kRenewAheadMillis)};
+  return {text, now_millis() + millis - std::min(millis / 2, kTokenRenewAheadMillis)};
 }
 
 std::string signed_assertion(const Json& key, const std::string& audience,

@@ -74,7 +74,7 @@ class InterferingPointer final : public MetadataPointer {
   std::optional<std::string> path_;
 };
 
-SetProperties set(const std::string& key) {
+SetProperties set_key(const std::string& key) {
   return {{{key, "x"}}};
 }
 
@@ -214,7 +214,7 @@ TEST_F(Tables, RivalsAtAPathContendForOneNameWhileTheCodecChanges) {
     test::alter(*open_path(), SetProperties{{{"write.metadata.compression-codec", "gzip"}}});
     return step();
   };
-  test::alter(*open_path(), set("ours"));
+  test::alter(*open_path(), set_key("ours"));
   EXPECT_THAT(metadata_files(),
               UnorderedElementsAre("v1.metadata.json", "v2.metadata.json", "v3.gz.metadata.json"));
 }
@@ -242,7 +242,7 @@ TEST_F(Tables, MetadataGoesWhereTheTableSaysAndOpensFromThere) {
 
 TEST_F(Tables, TheHintIsWrittenButOnlyAHint) {
   const auto table = stage_path();
-  for (int i = 0; i < 11; ++i) test::alter(*table, set(std::to_string(i)));
+  for (int i = 0; i < 11; ++i) test::alter(*table, set_key(std::to_string(i)));
   const std::string hint = metadata_path("version-hint.text");
   EXPECT_EQ(store_->read(hint), "11");
   for (const char* stale : {"2\n", "", "junk"}) {
@@ -290,7 +290,7 @@ TEST_F(Tables, AMetadataFileOpensReadOnlyAsThatVersion) {
   const auto first = open_path("t/metadata/v1.metadata.json");
   EXPECT_EQ(count_data_files(*first), 1);
   EXPECT_TRUE(
-      fails_with(ErrorKind::unsupported, "read-only", [&] { test::alter(*first, set("k")); }));
+      fails_with(ErrorKind::unsupported, "read-only", [&] { test::alter(*first, set_key("k")); }));
   EXPECT_EQ(open_path("t/metadata/v9.metadata.json"), nullptr);
   EXPECT_EQ(open_path("nowhere"), nullptr);
 }

@@ -13,6 +13,12 @@
 
 namespace limno::test {
 
+constexpr auto null = std::nullopt;
+
+inline Field id_column() {
+  return column(1, "id", TypeId::int64);
+}
+
 // Real Parquet files, planned as a table format would plan them. Every file is a commit of its own
 // unless the test changes its sequence number.
 class FakeTable : public Snapshot {

@@ -17,11 +17,6 @@ using test::numbers;
 using test::row;
 using testing::ElementsAre;
 using testing::IsEmpty;
-constexpr auto null = std::nullopt;
-
-Field id_column() {
-  return column(1, "id", TypeId::int64);
-}
 
 Field name_column() {
   return column(2, "name", TypeId::string);

@@ -12,11 +12,6 @@ using test::FakeTable;
 using test::numbers;
 using test::row;
 using testing::ElementsAre;
-constexpr auto null = std::nullopt;
-
-Field id_column() {
-  return column(1, "id", TypeId::int64);
-}
 
 std::vector<Row> read(const FakeTable& table, const std::vector<Field>& columns,
                       const std::vector<int64_t>& hidden, const Predicate& filter = {}) {
