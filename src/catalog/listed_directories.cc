@@ -10,7 +10,7 @@
 namespace limno::listed {
 namespace {
 
-const DirectoryFormat& directory_format(const Table& table) {
+const DirectoryFormat& listed_format(const Table& table) {
   const std::string& name = table.directory.table_name;
   const DirectoryFormat* format = formats::directory_format(table.format, name);
   if (format == nullptr) fail(ErrorKind::corrupt, "{} is listed with the wrong format", name);
@@ -29,7 +29,7 @@ void add_or_remove(const Table& table, const TableFormat& created, const Naming&
       fail(ErrorKind::unknown_outcome, "the table in {} was created, but perhaps not named {}: {}",
            table.directory.location, table.directory.table_name, error.what());
     }
-    directory_format(table).purge(table.directory);
+    listed_format(table).purge(table.directory);
     throw;
   }
 }
@@ -37,7 +37,7 @@ void add_or_remove(const Table& table, const TableFormat& created, const Naming&
 }  // namespace
 
 std::shared_ptr<TableFormat> open(const Table& table) {
-  std::shared_ptr<TableFormat> opened = directory_format(table).open(table.directory);
+  std::shared_ptr<TableFormat> opened = listed_format(table).open(table.directory);
   if (!opened) {
     fail(ErrorKind::not_found,
          "{} is listed at {}, but there is no {} table there; DROP TABLE removes the name",
@@ -50,7 +50,7 @@ std::shared_ptr<TableFormat> stage_new(const Table& table, const TableDefinition
                                        Naming naming) {
   check_only_format(table);
   const std::shared_ptr<TableFormat> staged =
-      formats::stage(directory_format(table), table.directory, definition, /*replace=*/false);
+      formats::stage(listed_format(table), table.directory, definition, /*replace=*/false);
   const auto check = [table, check_free = naming.check_free] {
     if (check_free) check_free();
     check_only_format(table);
@@ -69,13 +69,13 @@ std::shared_ptr<TableFormat> stage_replacement(const Table& table,
     fail(ErrorKind::invalid, "cannot move {} from {} to {} by replacing it; drop it first",
          table.directory.table_name, table.directory.location, definition.location);
   }
-  return formats::stage(directory_format(table), table.directory, definition, /*replace=*/true);
+  return formats::stage(listed_format(table), table.directory, definition, /*replace=*/true);
 }
 
 void purge(const Table& table) {
   const TableDirectory& directory = table.directory;
   try {
-    const DirectoryFormat& format = directory_format(table);
+    const DirectoryFormat& format = listed_format(table);
     if (!format.holds_table(*directory.store, directory.location)) return;
     formats::purge_unshared(format, directory);
   } catch (const Error& error) {

@@ -58,7 +58,7 @@ class Round {
     for (bool has_changed = true; has_changed;) {
       has_changed = false;
       const TableHealth health = measure_health(runtime_, table_, {.versions = false});
-      for (const MaintenanceStep& step : advise(health, name_)) {
+      for (const MaintenanceStep& step : needed_steps(health, name_)) {
         const bool can_wait = step.kind == Kind::convert_equality_deletes && is_repeated &&
                               health.equality_deletes.files < kEqualityFiles;
         if (can_wait || !taken.insert(step.kind).second) continue;

@@ -61,7 +61,7 @@ std::string call_statement(std::string_view procedure, const std::string& table,
   return formatted("CALL system.{}(table => {}{})", procedure, quote(table, '\''), more);
 }
 
-std::vector<MaintenanceStep> advise(const TableHealth& health, const std::string& table) {
+std::vector<MaintenanceStep> needed_steps(const TableHealth& health, const std::string& table) {
   std::vector<MaintenanceStep> steps;
   // First, as it shows which files have many dead rows.
   if (health.equality_deletes.files > 0) {

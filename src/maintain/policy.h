@@ -35,7 +35,7 @@ std::string call_statement(std::string_view procedure, const std::string& table,
 // The steps that the figures call for, in the order to take them. `table` is a name or a path, as
 // the user would give it to a procedure. Freeing storage is advised only if `health.reclaimable`
 // was measured.
-std::vector<MaintenanceStep> advise(const TableHealth& health, const std::string& table);
+std::vector<MaintenanceStep> needed_steps(const TableHealth& health, const std::string& table);
 
 struct StepOutcome {
   MaintenanceStep step;
@@ -47,7 +47,7 @@ struct StepOutcome {
 class Maintainer {
  public:
   struct Options {
-    std::string table;  // as for advise(); the table's own name if empty
+    std::string table;  // as for needed_steps(); the table's own name if empty
     bool dry_run = false;
     std::function<void(const StepOutcome&)> on_step;  // called after each; may be unset
   };

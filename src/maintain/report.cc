@@ -19,7 +19,7 @@ TableReport make_report(const Runtime& runtime, TableFormat& table, const std::s
   // From the figures that `limno maintain` goes by, so that the two agree.
   TableHealth estimated = measure_health(runtime, table);
   estimated.reclaimable = report.health.reclaimable;
-  report.advice = advise(estimated, argument);
+  report.advice = needed_steps(estimated, argument);
   return report;
 }
 
