@@ -1,5 +1,7 @@
 #include "convert/convert.h"
 
+#include <filesystem>
+
 #include "base/error_context.h"
 #include "catalog/mirrors.h"
 #include "convert/conversion_lock.h"
@@ -7,6 +9,8 @@
 #include "convert/separate_owner.h"
 #include "convert/sync.h"
 #include "model/mirror_files.h"
+#include "storage/directories.h"
+#include "storage/path.h"
 
 namespace limno::convert {
 namespace {
@@ -24,6 +28,12 @@ class Conversion {
 
   Outcome run() {
     Family family = look();
+    const std::string& location = family.owner.directory.location;
+    // The lock would make the directory.
+    if (!family.owner.table && is_local(location) &&
+        !std::filesystem::exists(strip_authority(location))) {
+      fail(ErrorKind::not_found, "there is no table and no Parquet file there");
+    }
     if (!request_.dry_run) {
       lock_.emplace(family.owner.directory);
       family = look();

@@ -78,6 +78,10 @@ class ColumnCheck {
     const std::optional<size_t> seen =
         is_struct || layout_.needs_every_id ? position_of(level.by_mirror, mirrors.id) : index;
     if (!seen && is_recorded(mirrors)) return {};
+    if (place && !reads_as(level.stored[*place], mirrors.type, layout_)) {
+      return formatted("it holds {} in a form that the format does not read as {}", name,
+                       to_sql(mirrors.type));
+    }
     const auto entry = std::ranges::find(level.names, mirrors.id, &MappedName::id);
     const bool is_named = place && is_struct && entry != level.names.end() &&
                           !(layout_.matching.by_id && level.stored[*place].id);
@@ -93,11 +97,6 @@ class ColumnCheck {
       return is_null && !layout_.needs_own_files ? "" : "it does not hold the column " + name;
     }
     if (layout_.needs_own_files && *place != index) return "its columns are in another order";
-    const StoredColumn& stored = level.stored[*place];
-    if (!reads_as(stored, mirrors.type, layout_)) {
-      return formatted("it holds {} in a form that the format does not read as {}", name,
-                       to_sql(mirrors.type));
-    }
     if (!mirrors.type.is_nested()) return {};
     return obstacle_in(
         {.kind = mirrors.type.id,
@@ -105,7 +104,7 @@ class ColumnCheck {
          .owners = owners.type.children,
          .mirrors = mirrors.type.children,
          .names = entry != level.names.end() ? entry->children : std::span<const MappedName>(),
-         .stored = stored.children,
+         .stored = level.stored[*place].children,
          .by_owner = level.by_owner[*place].children,
          .by_mirror = level.by_mirror[*place].children});
   }

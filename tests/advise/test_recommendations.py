@@ -151,7 +151,7 @@ def test_reasons_say_what_they_rest_on(limno, advise):
     [
         ("--readers pyiceberg,deltalake", 1, "PyIceberg documents no support for Delta"),
         ("--using hudi --writers trino", 1, "hudi copy-on-write: Trino only reads Hudi"),
-        ("shop.missing", 1, "shop.missing does not exist"),
+        ("shop.missing", 1, "there is no table local.shop.missing"),
         ("--columns id", 1, "--columns"),
         ("--columns 'id INT' --key other", 1, "--key"),
         ("--columns 'id INT[]' --filter id", 1, "--filter: column id has the type ARRAY<INT>"),

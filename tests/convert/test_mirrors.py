@@ -3,10 +3,12 @@
 import random
 import re
 
+import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
 
 from support import sample
+from support.command import quoted
 from support.conversions import (
     FORMATS,
     MASKING,
@@ -107,15 +109,20 @@ def test_equality_deletes_and_deletion_vectors(limno, mirror):
 
 @each_direction
 def test_every_type(limno, owner, mirror):
-    table = create(limno, MASKING[owner], columns=sample.COLUMN_LIST, partition=None)
-    sample.insert_with_limno(limno, table)
+    rows = sample.PEERS_ROWS[mirror]
+    columns = sample.COLUMN_LIST
+    if "clock" not in rows.column_names:
+        columns = columns.replace("clock TIMESTAMP_NTZ, ", "")
+    table = create(limno, MASKING[owner], columns=columns, partition=None)
+    source = quoted(sample.write_parquet(limno.directory))
+    table.sql(f"INSERT INTO {{t}} SELECT {', '.join(rows.column_names)} FROM {source}")
     assert "rewrote" not in convert(table, mirror)
-    assert_same_rows(peer_read(location(table.path, mirror), mirror), sample.ROWS)
+    assert_same_rows(peer_read(location(table.path, mirror), mirror), rows)
     table.sql(
         "UPDATE {t} SET id = 0 WHERE id = 0" if owner != "hudi" else "UPDATE {t} SET flag = flag"
     )
     convert(table, mirror)
-    assert_same_rows(peer_read(location(table.path, mirror), mirror), sample.ROWS)
+    assert_same_rows(peer_read(location(table.path, mirror), mirror), rows)
 
 
 @pytest.mark.parametrize(("owner", "mirror"), [("iceberg", "delta"), ("delta", "iceberg")])
@@ -255,7 +262,10 @@ def test_a_damaged_file_commits_nothing(limno, owner, mirror):
     table, _ = with_deletes(limno, owner)
     [file] = table.paths("SELECT _file FROM {t} WHERE id = 2")
     whole = file.read_bytes()
-    file.write_bytes(whole[:4] + bytes(40) + whole[44:])
+    footer = pq.ParquetFile(file)
+    chunk = footer.metadata.row_group(0).column(footer.schema.names.index("id"))
+    start = chunk.dictionary_page_offset or chunk.data_page_offset
+    file.write_bytes(whole[:start] + bytes(40) + whole[start + 40 :])
     before = table.files()
     assert file.name in limno.run("convert", table, "--to", mirror, status=1).stderr
     assert table.files() == before

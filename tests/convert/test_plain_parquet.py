@@ -37,9 +37,10 @@ def read(path, mirror):
 @each_mirror
 def test_every_type(limno, path, mirror):
     path.mkdir()
-    sample.write_parquet(path)
+    rows = sample.PEERS_ROWS[mirror]
+    pq.write_table(sample.ROWS.select(rows.column_names), path / "sample.parquet")
     assert "shared 1 file" in convert(limno, path, mirror)
-    assert_same_rows(read(path, mirror), sample.ROWS)
+    assert_same_rows(read(path, mirror), rows)
 
 
 @each_mirror

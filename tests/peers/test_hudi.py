@@ -41,7 +41,7 @@ def test_every_type_that_it_knows(limno):
     table = create(limno, "cow", 6, {}, columns, partition=None)
     source = quoted(sample.write_parquet(limno.directory))
     table.sql(f"INSERT INTO {{t}} SELECT * EXCLUDE (clock) FROM {source}")
-    assert_same_rows(read(table), sample.ROWS.drop_columns("clock"))
+    assert_same_rows(read(table), sample.PEERS_ROWS["hudi"])
 
 
 @pytest.mark.parametrize(

@@ -25,13 +25,7 @@ EXPRESSIONS = {
 }
 
 
-# PyIceberg turns a null list of structs into an empty one, as it reads and as it writes.
-ROWS = sample.ROWS.drop_columns("visits").append_column(
-    "visits",
-    pa.array(
-        [each or [] for each in sample.ROWS["visits"].to_pylist()], sample.ROWS["visits"].type
-    ),
-)
+ROWS = sample.PEERS_ROWS["iceberg"]
 
 
 @pytest.fixture

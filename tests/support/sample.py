@@ -103,6 +103,15 @@ ROWS = pa.table(
     {"id": pa.array(range(7), pa.int64())}
     | {name: pa.array([*values, None], kind) for name, (_, kind, values) in _COLUMNS.items()}
 )
+# As each format's Python package has them. PyIceberg turns a null list of structs into an empty
+# one, as it reads and as it writes, and hudi-rs cannot open a table with a TIMESTAMP_NTZ.
+PEERS_ROWS = {
+    "iceberg": ROWS.drop_columns("visits").append_column(
+        "visits", pa.array([each or [] for each in ROWS["visits"].to_pylist()], ROWS["visits"].type)
+    ),
+    "delta": ROWS,
+    "hudi": ROWS.drop_columns("clock"),
+}
 COLUMN_LIST = ", ".join(["id BIGINT", *(f"{name} {sql}" for name, (sql, _, _) in _COLUMNS.items())])
 PRIMITIVES = [name for name, (_, kind, _) in _COLUMNS.items() if not pa.types.is_nested(kind)]
 

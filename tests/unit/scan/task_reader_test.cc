@@ -9,6 +9,8 @@ namespace {
 
 using test::column;
 using test::FakeTable;
+using test::id_column;
+using test::null;
 using test::numbers;
 using test::row;
 using testing::ElementsAre;
