@@ -6,6 +6,9 @@ include(CMakePackageConfigHelpers)
 set(LIMNO_RUNTIME ${PROJECT_BINARY_DIR}/runtime)
 set(LIMNO_BUNDLE ${LIMNO_ENV}/bin/python -I ${PROJECT_SOURCE_DIR}/scripts/bundle.py ${LIMNO_RUNTIME})
 
+# Otherwise CMake pads their search paths with empty entries, which mean the working directory.
+set_target_properties(limno limno_library PROPERTIES
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH ${LIMNO_ENV}/lib)
 set_target_properties(limno_library PROPERTIES EXPORT_NAME limno)
 target_compile_features(limno_library INTERFACE cxx_std_20)
 install(TARGETS limno RUNTIME DESTINATION bin)

@@ -160,3 +160,8 @@ def test_a_failed_write_to_stdout_is_an_error(table, arguments):
     with Path("/dev/full").open("w") as full, started(table, *arguments, stdout=full) as process:
         assert process.wait(TIMEOUT_SECONDS) == 1
         assert "stdout: No space left" in process.stderr.read()
+
+
+def test_no_library_is_loaded_from_the_working_directory(limno):
+    (limno.directory / "libm.so.6").write_text("not a library")
+    assert limno.value("SELECT 1") == 1

@@ -54,7 +54,7 @@ def write_warehouse(limno):
 
 
 def without_owner(member):
-    return member.replace(uid=0, gid=0, uname="", gname="")
+    return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
 def main():
