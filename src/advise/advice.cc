@@ -262,6 +262,17 @@ Recommendation recommend(const Workload& workload, const std::vector<Option>& op
     if (format != workload.current_format) {
       result.notes.emplace_back(
           "`limno convert` changes the format without copying rows, and keeps their layout.");
+    } else if (option.variant.mode == workload.current_mode) {
+      result.notes.emplace_back(
+          "The table has this format and mode already. It needs no copy for the upkeep.");
+    }
+    const std::string& partitioning = workload.current_partitioning;
+    if (!partitioning.empty() &&
+        partitioning != sql::spell_partitioning(option.design.definition.partitioning)) {
+      result.notes.push_back(formatted(
+          "The partitioning by {} is left out: limno recommends partitions only by time, and only "
+          "for a large table.",
+          partitioning));
     }
   }
   return result;

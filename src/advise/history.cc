@@ -46,7 +46,11 @@ std::vector<CommitSummary> row_commits(const TableFormat& table) {
 }
 
 std::optional<double> usual_gap_seconds(std::span<const CommitSummary> commits) {
-  if (commits.size() < 3) return std::nullopt;
+  // A script that fills a new table says nothing of its pace.
+  constexpr int64_t kLeastSpan = 60 * kMicrosPerSecond;
+  if (commits.size() < 3 || commits.back().time - commits.front().time < kLeastSpan) {
+    return std::nullopt;
+  }
   std::vector<int64_t> gaps;
   for (size_t i = 1; i < commits.size(); ++i) {
     gaps.push_back(std::max<int64_t>(commits[i].time - commits[i - 1].time, 0));

@@ -24,8 +24,8 @@ Known<std::string> engines_text(const std::vector<const Engine*>& engines) {
 }
 
 std::string_view origin_text(Origin origin) {
-  constexpr std::array kTexts{"assumed", "given", "from the table", "from its history",
-                              "from the files"};
+  constexpr std::array kTexts{"assumed",          "given",          "from the table",
+                              "from its history", "from the files", "from its name"};
   return kTexts.at(static_cast<size_t>(origin));
 }
 
@@ -41,7 +41,7 @@ class Page {
     const Recommendation& recommendation = advice_.recommendation;
     if (!recommendation.notes.empty()) heading("Notes");
     for (const std::string& note : recommendation.notes) paragraph(2, note);
-    heading("To run");
+    heading(recommendation.copy_rows.empty() ? "To run" : "To run, for a copy of the table");
     for (const std::string& statement : {recommendation.create_table, recommendation.copy_rows}) {
       if (statement.empty()) continue;
       for (const std::string& part : split(statement + ";", '\n')) line(part);
@@ -185,7 +185,7 @@ std::string_view name_of(Queries queries) {
 }
 
 std::string_view name_of(Origin origin) {
-  return std::array{"assumed", "given", "table", "history", "files"}.at(
+  return std::array{"assumed", "given", "table", "history", "files", "name"}.at(
       static_cast<size_t>(origin));
 }
 

@@ -10,6 +10,7 @@
 #include "ingest/input/file_source.h"
 #include "maintain/health.h"
 #include "sql/dialect/parser.h"
+#include "sql/dialect/spelling.h"
 #include "sql/statements/lookup.h"
 #include "storage/path.h"
 
@@ -55,7 +56,7 @@ void ingest_files(Scratch& scratch, const Request& request, const TableAddress& 
   const Runtime& runtime = backend.runtime();
   ingest::TargetTable table(
       runtime, backend.engine(), backend.catalogs(),
-      {.address = address, .key = {.columns = request.key}, .notify = request.notify});
+      {.address = address, .key = {.columns = request.key}, .notify = [](const std::string&) {}});
   const auto source =
       ingest::open_files(runtime, backend.catalogs().store(), files,
                          {.op_column = op_column, .notify = request.notify}, table.applied());
@@ -109,6 +110,7 @@ TableDefinition learn_from_table(Scratch& scratch, TableAddress address, TableFo
   TableDefinition definition = table.definition();
   workload.current_format = table.format_name();
   workload.current_mode = mode_of(definition.properties);
+  workload.current_partitioning = sql::spell_partitioning(definition.partitioning);
   workload.bytes = {bytes_of(scratch, table), Origin::table};
   if (address.is_path()) address.format = table.format_name();
   workload.source = Source{.table = std::move(address)};
@@ -257,7 +259,7 @@ Workload find_workload(Scratch& scratch, const Request& request) {
   const bool is_named = !request.table.empty();
   const TableAddress address = scratch.session().address_of(is_named ? request.table : "new_table");
   Workload workload{.readers = request.readers, .writers = request.writers, .target = address};
-  workload.catalog = {catalog_type(request, address), is_named ? Origin::table : Origin::assumed};
+  workload.catalog = {catalog_type(request, address), is_named ? Origin::name : Origin::assumed};
 
   TableDefinition table;
   Origin origin = Origin::given;

@@ -41,7 +41,7 @@ struct Request {
   std::function<void(const std::string&)> notify = [](const std::string&) {};
 };
 
-enum class Origin : uint8_t { assumed, given, table, history, files };
+enum class Origin : uint8_t { assumed, given, table, history, files, name };
 
 template <typename T>
 struct Known {
@@ -77,8 +77,9 @@ struct Workload {
   std::optional<Source> source;
   std::string current_format;  // empty unless the table exists
   Mode current_mode = Mode::copy_on_write;
-  TableAddress target;   // the table to create, whose name is free
-  std::string location;  // for it, where its catalog would choose none
+  std::string current_partitioning;  // as SQL
+  TableAddress target;               // the table to create, whose name is free
+  std::string location;              // for it, where its catalog would choose none
   std::vector<std::string> notes;
 
   bool has_updates() const { return update_share.value > 0; }

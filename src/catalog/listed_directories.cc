@@ -72,12 +72,15 @@ std::shared_ptr<TableFormat> stage_replacement(const Table& table,
   return formats::stage(listed_format(table), table.directory, definition, /*replace=*/true);
 }
 
-void purge(const Table& table) {
+bool purge(const Table& table, const std::function<bool()>& unlist) {
   const TableDirectory& directory = table.directory;
+  const DirectoryFormat& format = listed_format(table);
+  const bool has_files = format.holds_table(*directory.store, directory.location);
+  if (has_files) formats::check_unshared(format, directory);
+  if (!unlist()) return false;
   try {
-    const DirectoryFormat& format = listed_format(table);
-    if (!format.holds_table(*directory.store, directory.location)) return;
-    formats::purge_unshared(format, directory);
+    if (has_files) formats::purge_unshared(format, directory);
+    return true;
   } catch (const Error& error) {
     fail(error.kind(), "{} was dropped, but some of its files remain in {}: {}",
          directory.table_name, directory.location, error.what());

@@ -32,7 +32,7 @@ std::shared_ptr<TableFormat> stage_new(const Table& table, const TableDefinition
 // Refuses a definition that has another location.
 std::shared_ptr<TableFormat> stage_replacement(const Table& table,
                                                const TableDefinition& definition);
-// For a table that is no longer listed.
-void purge(const Table& table);
+// Deletes its files once `unlist` has taken its name. Returns false if that does.
+bool purge(const Table& table, const std::function<bool()>& unlist);
 
 }  // namespace limno::listed

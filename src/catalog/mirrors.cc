@@ -74,6 +74,12 @@ std::vector<std::string> owners_at(ObjectStore& store, const std::string& locati
   return owners.empty() ? found : owners;
 }
 
+void check_unshared(const DirectoryFormat& format, const TableDirectory& directory) {
+  ObjectStore& store = *directory.store;
+  if (mirrors_at(store, directory.location).empty()) return;
+  check_not_mirrored(store, directory.location, format.name(), role_for_purge(format, directory));
+}
+
 void purge_unshared(const DirectoryFormat& format, TableDirectory directory) {
   const std::shared_ptr<ObjectStore> store = directory.store;
   const std::optional<MirrorRole> role = role_for_purge(format, directory);

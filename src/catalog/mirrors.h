@@ -29,6 +29,8 @@ bool partitions_by_value(std::string_view format, const TableDefinition& definit
 // As formats_at(), less the mirrors unless they are all there is.
 std::vector<std::string> owners_at(ObjectStore& store, const std::string& location);
 
+// Refuses an owner that has a mirror.
+void check_unshared(const DirectoryFormat& format, const TableDirectory& directory);
 // As DirectoryFormat::purge(), but an owner that has a mirror is refused, and a mirror takes none
 // of its owner's files with it.
 void purge_unshared(const DirectoryFormat& format, TableDirectory directory);

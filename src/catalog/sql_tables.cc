@@ -231,10 +231,12 @@ bool SqlCatalog::drop_table(const TableName& name, bool purge) {
   while (const auto found = find_listed(target, store_, {.may_purge = purge})) {
     database.runtime->check_cancelled();
     const auto drop = [&] { return unlist(database, found->entry); };
-    const bool is_iceberg = found->entry.format.empty();
-    if (!(purge && is_iceberg ? formats::purge(found->slot, drop) : drop())) continue;
-    if (purge && !is_iceberg) listed::purge(in_directory(database, store_, found->entry));
-    return true;
+    const auto drop_with_files = [&] {
+      return found->entry.format.empty()
+                 ? formats::purge(found->slot, drop)
+                 : listed::purge(in_directory(database, store_, found->entry), drop);
+    };
+    if (purge ? drop_with_files() : drop()) return true;
   }
   return false;
 }

@@ -48,6 +48,9 @@ class Conversion {
       return outcome_;
     }
     check_may_hand_over(family.owner);
+    outcome_.names_former_owner =
+        !request_.table.is_path() &&
+        catalogs_.open_table(request_.table)->format_name() == family.owner.format;
     // The long part of the work comes before the owner's writers are stopped.
     if (formats::mirrors_in_place(request_.format)) {
       sync(runtime_, engine_, family, request_.dry_run, outcome_);

@@ -29,6 +29,7 @@ struct Outcome {
   std::string location;  // the mirror's
   bool was_owner = false;
   bool commits = false;
+  bool names_former_owner = false;  // whether the request did, by its name in a catalog
 
   int64_t shared = 0;
   int64_t copied = 0;

@@ -56,6 +56,13 @@ std::string describe(const Request& request, const Outcome& outcome) {
   if (request.takes_ownership) {
     text += name + (request.dry_run ? " would become the owner\n" : " is now the owner\n");
   }
+  if (outcome.names_former_owner && !request.dry_run) {
+    const std::string former = request.table.to_string();
+    text += formatted(
+        "{} is now read-only, and will not show new rows. To give its name to the owner:\n"
+        "  DROP TABLE {} PURGE; CALL system.register_table({}, {})\n",
+        former, former, quote(former, '\''), quote(outcome.location, '\''));
+  }
   return text;
 }
 

@@ -46,15 +46,6 @@ Features features_for(const Schema& schema, bool by_id) {
   return features;
 }
 
-void set_role_in(Header& header, const std::optional<MirrorRole>& role) {
-  set_mirror_role(header.metadata.configuration, role);
-  if (role) {
-    header.protocol = with_features(header.protocol, {std::string(kMirrorFeature)});
-  } else if (header.protocol.writer_features) {
-    std::erase(*header.protocol.writer_features, kMirrorFeature);
-  }
-}
-
 // What a former owner asked of its own rows and columns.
 void drop_rules(Header& header) {
   std::erase_if(header.metadata.configuration, [](const auto& entry) {
@@ -235,6 +226,15 @@ class DeltaMirror final : public MirrorTarget {
 };
 
 }  // namespace
+
+void set_role_in(Header& header, const std::optional<MirrorRole>& role) {
+  set_mirror_role(header.metadata.configuration, role);
+  if (role) {
+    header.protocol = with_features(header.protocol, {std::string(kMirrorFeature)});
+  } else if (header.protocol.writer_features) {
+    std::erase(*header.protocol.writer_features, kMirrorFeature);
+  }
+}
 
 std::unique_ptr<MirrorTarget> mirror_target(const TableDirectory& directory) {
   return std::make_unique<DeltaMirror>(

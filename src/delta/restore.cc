@@ -6,6 +6,7 @@
 #include "delta/deletion_vectors.h"
 #include "delta/domains.h"
 #include "delta/history.h"
+#include "delta/mirror.h"
 #include "delta/paths.h"
 #include "delta/properties.h"
 #include "delta/protocol.h"
@@ -18,6 +19,8 @@ namespace {
 Header restored_header(const Header& current, const TableVersion& target) {
   Header header{with_features(current.protocol, features_of(target.header.protocol)),
                 target.header.metadata, current.domains};
+  // That version may date from when the table was a mirror.
+  set_role_in(header, mirror_role(current.metadata.configuration));
   // An id that was given out stays taken.
   const Properties& now = current.metadata.configuration;
   Properties& configuration = header.metadata.configuration;

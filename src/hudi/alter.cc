@@ -11,6 +11,8 @@
 #include "hudi/key_generator.h"
 #include "hudi/merged_slice.h"
 #include "hudi/metadata/building.h"
+#include "hudi/metadata/definitions.h"
+#include "hudi/metadata/ranges.h"
 #include "hudi/partition_writer.h"
 #include "hudi/services.h"
 #include "hudi/slice_files.h"
@@ -131,12 +133,35 @@ class Editor {
   ViewPtr view_;
 };
 
+bool only_turns_metadata_off(std::span<const Alteration> alterations) {
+  const auto* set = alterations.size() == 1 ? std::get_if<SetProperties>(&alterations[0]) : nullptr;
+  return set != nullptr && set->values.size() == 1 &&
+         !boolean_property(set->values, metadata::kFiles.option, true);
+}
+
+// A partition's range would stay as it is, and other engines would go on pruning by it.
+void check_partition_stats(const TableView& before, const TableView& after) {
+  if (!has_index(before.config(), metadata::kPartitionStats)) return;
+  const metadata::IndexedColumns old_columns(before, true);
+  const metadata::IndexedColumns new_columns(after, true);
+  for (const metadata::IndexedColumn& column : old_columns.all()) {
+    if (!column.is_declared ||
+        std::ranges::count(new_columns.all(), column.name, &metadata::IndexedColumn::name) > 0) {
+      continue;
+    }
+    fail(ErrorKind::unsupported,
+         "its index partition_stats cannot hold the new type of {}; DROP INDEX removes it",
+         column.name);
+  }
+}
+
 void commit_schema(const TableLock& lock, const ViewPtr& view, const Schema& schema) {
   if (!view->schema().unwritable.empty() || view->commit_extra().size() > 1) {
     fail(ErrorKind::unsupported, "its columns cannot be changed: {}",
          view->schema().unwritable.empty() ? "it uses schema-on-read" : view->schema().unwritable);
   }
   const TableView changed(view->table_ptr(), make_schema(schema, record_name_of(view->schema())));
+  check_partition_stats(*view, changed);
   Transaction transaction(lock, view->table_ptr(),
                           view->config().merge_on_read ? kDeltaCommit : kCommit);
   transaction.complete(lock, view->table(),
@@ -184,8 +209,12 @@ void commit_restore(const TableLock& lock, const ViewPtr& view, const AsOf& targ
 void alter_table(const TableState& table, std::span<const Alteration> alterations) {
   check_writable(table);
   const TableLock lock(table);
-  const auto view =
-      std::make_shared<const TableView>(roll_back_failed_writes(lock, lock.reload(table)));
+  TablePtr now = lock.reload(table);
+  // This repairs a damaged metadata table, on which a rollback would fail.
+  if (only_turns_metadata_off(alterations) && has_index(now->config(), metadata::kFiles)) {
+    now = metadata::remove_index(lock, *now, metadata::kFiles.name);
+  }
+  const auto view = std::make_shared<const TableView>(roll_back_failed_writes(lock, now));
   Editor editor(view);
   for (const Alteration& alteration : alterations) std::visit(editor, alteration);
 
@@ -206,7 +235,12 @@ void alter_table(const TableState& table, std::span<const Alteration> alteration
   lock.check_successor(config);
   lock.confirm_held();
   const TablePtr altered = TableState::load_as(table.directory(), config, &view->table());
-  config = metadata::follow_options(lock, altered, &view->config().properties)->config();
+  try {
+    config = metadata::follow_options(lock, altered, &view->config().properties)->config();
+  } catch (const Error&) {
+    metadata::undo_builds(lock, view->table());
+    throw;
+  }
   replace_config(table.directory(), config);
 }
 

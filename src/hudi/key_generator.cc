@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "hudi/java_text.h"
 #include "hudi/merge_columns.h"
+#include "hudi/metadata/entries.h"
 #include "hudi/partition_paths.h"
 #include "hudi/slice_files.h"
 #include "model/arrow_types.h"
@@ -231,7 +232,7 @@ std::string KeyGenerator::partition_of(const Row& values) const {
     parts.push_back(hive_style_ ? part.name + "=" + text : text);
   }
   std::string path = join(parts, "/");
-  if (!is_partition_path(path)) {
+  if (!is_partition_path(path) || path == metadata::kPartitionsKey) {
     fail(ErrorKind::invalid, "'{}' cannot be the path of a partition; nothing was committed", path);
   }
   return path;

@@ -345,6 +345,7 @@ class HudiWrite final : public PendingWrite, public SharedWrite {
       std::ranges::move(some.all, std::back_inserter(commit.stats));
       std::ranges::move(some.certain, std::back_inserter(certain));
     }
+    if (begun_.is_staged) metadata::check_first_keys(context.view, transaction.time(), commit);
     return commit;
   }
 

@@ -4,6 +4,7 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "hudi/metadata/definitions.h"
 
 namespace limno::hudi {
 namespace {
@@ -104,6 +105,7 @@ Settings read_settings(const TableConfig& config) {
   read_index(config, settings);
   read_retention(properties, settings);
   read_locking(properties, settings);
+  metadata::check_options(properties);
   return settings;
 }
 

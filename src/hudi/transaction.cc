@@ -74,6 +74,27 @@ void remove_traces(const TableState& table, const std::string& time) {
   remove_with_checksum(table.store(), Heartbeat::path_in(table.directory().location, time));
 }
 
+void remove_stray_traces(const TableState& table) {
+  const std::string& location = table.directory().location;
+  std::vector<std::string> times = table.store().list_directories(meta_path(location, ".temp"));
+  table.store().list(meta_path(location, ".heartbeat"), Listing::shallow,
+                     [&](const ObjectInfo& file) { times.emplace_back(file_name_of(file.path)); });
+  const auto is_at_work = [](const TableState& state, const std::string& time) {
+    const Instant* instant = state.find(time);
+    return !is_instant(time) || (instant != nullptr && instant->is_pending());
+  };
+  std::erase_if(times, [&](const std::string& time) { return is_at_work(table, time); });
+  if (times.empty()) return;
+  const TableLock lock(table);
+  const TablePtr now = lock.reload(table);
+  for (const std::string& time : times) {
+    if (is_at_work(*now, time)) continue;
+    if (now->find(time) != nullptr || has_failed(*now, {.time = time}, &lock)) {
+      remove_traces(*now, time);
+    }
+  }
+}
+
 Transaction::Transaction(const TableLock& lock, TablePtr table, std::string action,
                          std::string_view plan)
     : table_(std::move(table)), action_(std::move(action)), time_(table_->next_time()) {

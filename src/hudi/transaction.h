@@ -18,6 +18,9 @@ namespace limno::hudi {
 bool has_failed(const TableState& table, const Instant& instant, const TableLock* lock = nullptr);
 // Removes an instant's markers and heartbeat.
 void remove_traces(const TableState& table, const std::string& time);
+// Removes those that writers left who died just before their instants began, or just after they
+// ended. It takes the lock if there are any.
+void remove_stray_traces(const TableState& table);
 
 // One instant on its way from requested to completed, with a heartbeat. Dropped before that, a
 // write or a clustering takes its files and its instant away, and any other service leaves its plan

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "hudi/archive.h"
 #include "hudi/services.h"
+#include "hudi/transaction.h"
 
 namespace limno::hudi {
 namespace {
@@ -69,6 +70,7 @@ class HudiUpkeep final : public StorageUpkeep {
     if (!retention.keeps_history && !remover.is_dry_run() && archive_timeline(table) > 0) {
       table = refresh();
     }
+    if (everywhere && !remover.is_dry_run()) remove_stray_traces(*table);
     const std::string limit = first_kept_in_archive(*table, retention);
     if (limit.empty()) return 0;
     std::optional<TableLock> lock;

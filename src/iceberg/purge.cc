@@ -9,13 +9,36 @@
 #include "iceberg/settings.h"
 #include "iceberg/table_holders.h"
 #include "model/mirror_files.h"
+#include "storage/path.h"
 #include "storage/requests.h"
 
 namespace limno::iceberg {
+namespace {
+
+// Other tables of a catalog may have their metadata in the same directory.
+std::vector<std::string> earlier_versions(ObjectStore& store, const TableState& table) {
+  std::vector<std::string> paths;
+  const std::string& current = table.metadata_file();
+  store.list(std::string(parent_of(current)), Listing::shallow,
+             [&](const ObjectInfo& file) { paths.push_back(file.path); });
+  std::erase_if(paths, [&](const std::string& path) {
+    if (!parse_metadata_name(path) || file_name_of(path) == file_name_of(current)) return true;
+    try {
+      return read_metadata_file(store, path).metadata->uuid != table.metadata()->uuid;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::corrupt) throw;
+      return true;
+    }
+  });
+  return paths;
+}
+
+}  // namespace
 
 void check_purgeable(const TableState& table) {
-  table.context().check_writable();
   const std::optional<MirrorRole> role = mirror_role(table.metadata()->properties);
+  // A former owner whose name was dropped can be reached only by its path.
+  if (!role || !table.context().relocation.recorded.empty()) table.context().check_writable();
   check_not_mirrored(*table.context().store, table.metadata()->location, kFormatName, role);
   if (!role && !boolean_property(table.metadata()->properties, kGarbageCollectionProperty, true)) {
     fail(ErrorKind::invalid,
@@ -55,6 +78,8 @@ void purge(const TableState& table) {
   const std::optional<MetadataName> name = parse_metadata_name(table.metadata_file());
   if (name && name->style == MetadataName::Style::path) {
     for (const std::string& path : path_table_files(store, metadata.location)) remove(path);
+  } else if (role) {
+    for (const std::string& path : earlier_versions(store, table)) remove(path);
   }
   removals.flush();
   remove(table.metadata_file());

@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "catalog/mirrors.h"
 #include "maintain/compaction.h"
 #include "maintain/expiry.h"
 #include "maintain/figures.h"
@@ -82,7 +83,12 @@ class Round {
   }
 
   // A table that says that others use its files is never due a deletion.
+  // Nor is a former owner that cannot be a mirror in place, which stays as it was.
   bool may_delete() const {
+    const std::optional<MirrorRole> role = mirror_role(table_.definition().properties);
+    if (role && role->borrows_files() && !formats::mirrors_in_place(table_.format_name())) {
+      return false;
+    }
     const auto upkeep = table_.upkeep();
     return upkeep && !upkeep->shares_files();
   }

@@ -82,7 +82,18 @@ class OwnFiles final : public ForwardingStore {
   bool is_own(const std::string& path) {
     const std::scoped_lock lock(mutex_);
     const std::optional<std::string> relative = area_.relative(path);
-    return relative && (relative->starts_with(directory_) || is_metadata_of(format_, *relative));
+    if (!relative) return false;
+    return relative->starts_with(directory_) ||
+           (is_metadata_of(format_, *relative) && !may_be_the_owners(*relative));
+  }
+
+  // The owner may since have made a partition that is named as the mirror's metadata directory.
+  bool may_be_the_owners(std::string_view path) const {
+    if (format_ == "hudi") return false;
+    const bool is_checkpoint = path.starts_with("_delta_log/_sidecars/") ||
+                               file_name_of(path).find(".checkpoint.") != path.npos;
+    return is_metadata_of("hudi", path) || path.ends_with(".orc") ||
+           (path.ends_with(".parquet") && !is_checkpoint);
   }
 
   std::mutex mutex_;

@@ -1,5 +1,7 @@
 """`limno advise` on the user's own table or files: what it learns, and what it measures."""
 
+import json
+
 import pytest
 
 from support.changes import KINDS
@@ -39,7 +41,8 @@ def test_a_tables_history_is_its_workload_and_is_replayed(limno, advise, kind):
     advice = advise("t", "--key", "id", "--measure")
     workload = advice["workload"]
     assert workload["update_share"] == {"value": 0.8, "origin": "history"}
-    assert workload["latency_seconds"]["origin"] == "history"
+    assert workload["latency_seconds"]["origin"] == "assumed"
+    assert any("partitioning by part is left out" in n for n in advice["recommendation"]["notes"])
     assert workload["filter"] == {"value": ["part"], "origin": "table"}
     assert advice["recommendation"]["format"]["choice"] == KINDS[kind].table_format
 
@@ -52,6 +55,18 @@ def test_a_tables_history_is_its_workload_and_is_replayed(limno, advise, kind):
         f"{advice['recommendation']['create_table']}; {advice['recommendation']['copy_rows']}"
     )
     assert limno.rows("FROM t_new ORDER BY id") == limno.rows("FROM t ORDER BY id")
+
+
+def test_the_latency_is_the_usual_gap_between_commits(limno, advise):
+    limno.sql(f"{KINDS['iceberg_v2_cow'].create('t')}; {HISTORY}")
+    file = max(limno.warehouse.rglob("*.metadata.json"))
+    metadata = json.loads(file.read_text())
+    first = metadata["snapshots"][0]["timestamp-ms"] - 10**6
+    for entries in metadata["snapshots"], metadata["snapshot-log"]:
+        for entry, seconds in zip(entries, (0, 30, 70, 900), strict=True):
+            entry["timestamp-ms"] = first + 1000 * seconds
+    file.write_text(json.dumps(metadata))
+    assert advise("t")["workload"]["latency_seconds"] == {"value": 40, "origin": "history"}
 
 
 def test_flags_outweigh_the_history_and_a_sample_keeps_its_changes(limno, advise):
@@ -90,10 +105,9 @@ def test_files_are_replayed_with_awkward_names_and_types(limno, advise):
 
 def test_changes_are_made_up_where_there_are_none_and_said_to_be(limno):
     (limno.directory / "rows.csv").write_text("id,v\n" + "".join(f"{i},v{i}\n" for i in range(400)))
-    text = limno.run(
-        "advise", "--data", "rows.csv", "--key", "id", "--updates", "25%", "--measure"
-    ).stdout
-    advised, _, measured = " ".join(text.split()).partition("Measured (by limno")
+    done = limno.run("advise", "--data", "rows.csv", "--key", "id", "--updates", "25%", "--measure")
+    assert done.stderr == ""
+    advised, _, measured = " ".join(done.stdout.split()).partition("Measured (by limno")
     assert "a load of 385, then 20 changes in 5 commits, made up from those rows" in measured
     assert "write time bytes written scan time lookup time" in measured
     assert all(f"{name} {mode} " in measured for name, mode in OPTIONS)

@@ -39,9 +39,9 @@ class Terminal:
         before, _, self.unread = self.unread.partition(text.encode())
         return before.decode()
 
-    def expect_prompt(self):
+    def expect_prompt(self, prompt=PROMPT):
         """Waits until the shell takes keys one by one again, and returns what came before."""
-        before = self.expect(PROMPT)
+        before = self.expect(prompt)
         deadline = time.monotonic() + PATIENCE_SECONDS
         while termios.tcgetattr(self.descriptor)[3] & termios.ICANON:
             assert time.monotonic() < deadline
@@ -98,7 +98,7 @@ def test_leaving(shell, keys):
 
 def test_a_statement_spans_lines_until_a_semicolon_outside_a_string(shell):
     shell.type("SELECT 'a;\r")
-    shell.expect("...> ")
+    shell.expect_prompt("...> ")
     assert shell.enter(".b' AS s;") == 's\n"a;\n.b"\n'
 
 
@@ -133,7 +133,7 @@ def test_a_table_fits_the_terminal_and_says_what_it_leaves_out(shell):
 def test_history_keeps_whole_statements_across_shells(limno):
     with shell_of(limno) as first, shell_of(limno) as second:
         first.type("SELECT 6 * 7 -- é\r")
-        first.expect("...> ")
+        first.expect_prompt("...> ")
         first.enter("AS n;")
         second.enter("SELECT 1;")
     with shell_of(limno, "--format", "csv") as third:
@@ -143,7 +143,7 @@ def test_history_keeps_whole_statements_across_shells(limno):
 
 def test_ctrl_c_clears_the_input(shell):
     shell.type("SELECT nope\r")
-    shell.expect("...> ")
+    shell.expect_prompt("...> ")
     shell.type("FROM")
     shell.expect("FROM")
     shell.type(CTRL_C)

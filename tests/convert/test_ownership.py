@@ -263,3 +263,58 @@ def test_one_conversion_at_a_time(limno):
     table = create(limno, "iceberg")
     litter(table.path / "_limno/lock", days=0)
     assert "another conversion holds the lock" in refusal(table, "delta")
+
+
+def test_an_owner_that_is_restored_to_its_days_as_a_mirror_stays_the_owner(limno):
+    table, rows = with_deletes(limno, "iceberg")
+    convert(table, "delta")
+    table.sql("INSERT INTO {t} VALUES (40, 0, 'z')")
+    convert(table, "delta", "--own")
+    name = name_of(table, "delta")
+    limno.sql(f"RESTORE TABLE {name} TO VERSION AS OF 0; INSERT INTO {name} VALUES (41, 0, 'z')")
+    assert mirrored_rows(table, "delta") == [*rows, (41, 0, "z")]
+    assert "limnoMirrorV1" not in DeltaTable(table.path).protocol().writer_features
+
+
+@pytest.mark.parametrize(("mirror", "value"), [("iceberg", "metadata"), ("delta", "_delta_log")])
+def test_a_mirror_spares_a_partition_that_is_named_as_its_metadata(limno, mirror, value):
+    limno.sql("""CREATE TABLE db.t (id INT, zone STRING) USING hudi PARTITIONED BY (zone)
+        TBLPROPERTIES (type = 'mor', 'hoodie.datasource.write.hive_style_partitioning' = 'false');
+        INSERT INTO db.t VALUES (1, 'a')""")
+    limno.run("convert", "db.t", "--to", mirror)
+    limno.sql(f"INSERT INTO db.t VALUES (2, '{value}'); UPDATE db.t SET id = 3 WHERE id = 2")
+    name = by_path(limno.warehouse / "db/t", mirror)
+    clean(limno, name)
+    limno.sql(f"DROP TABLE {name} PURGE")
+    assert limno.rows("SELECT id FROM db.t ORDER BY id") == [(1,), (3,)]
+
+
+@each_direction
+def test_the_name_is_moved_as_the_command_says(limno, owner, mirror):
+    table, rows = with_deletes(limno, owner)
+    if owner == "iceberg":
+        table.sql(
+            "ALTER TABLE {t} SET TBLPROPERTIES ('write.metadata.previous-versions-max' = '1')"
+        )
+    output = convert(table, mirror, "--own")
+    limno.run("maintain", table)
+    limno.sql(output.partition("To give its name to the owner:")[2])
+    table.sql("DELETE FROM {t} WHERE id = 0")
+    assert table.rows() == mirrored_rows(table, mirror) == rows[1:]
+    assert tuples(limno.scan(location(table.path, mirror))) == rows[1:]
+
+
+def test_a_former_owner_that_has_lost_its_name_is_purged_by_its_path(limno):
+    table, rows = with_deletes(limno, "iceberg")
+    convert(table, "delta", "--own")
+    limno.sql(f"DROP TABLE {table}; DROP TABLE {by_path(table.path, 'iceberg')} PURGE")
+    assert not list(table.path.glob("metadata/*"))
+    assert mirrored_rows(table, "delta") == rows
+
+
+@each_in_place
+def test_an_owner_that_cannot_be_purged_keeps_its_name(limno, owner, mirror):
+    table, rows = with_deletes(limno, owner)
+    convert(table, mirror)
+    assert "uses the files" in limno.error(f"DROP TABLE {table} PURGE")
+    assert table.rows() == rows

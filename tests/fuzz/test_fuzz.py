@@ -96,7 +96,7 @@ def plain(file):
     [
         ("iceberg3", "metadata/*.metadata.json"),
         ("iceberg3", "metadata/snap-*.avro"),
-        ("iceberg3", "metadata/*-m0.avro"),
+        ("iceberg3", "metadata/*-m[0-9]*.avro"),
         ("iceberg3", "**/*.puffin"),
         ("delta_vectors", "_delta_log/*.json"),
         ("delta_vectors", "_delta_log/_last_checkpoint"),
@@ -170,7 +170,7 @@ def test_text_files(limno, fuzz):
 def test_the_sql_dialect(fuzz):
     manual = "".join(page.read_text() for page in sorted(CHECKOUT.glob("docs/*.md")))
     blocks = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
-    statements = re.sub(r"--.*", "", "".join(blocks)).split(";\n")
+    statements = re.sub(r"--.*", "", "".join(blocks)).split(";")
     # Constants that are more than a literal need DuckDB.
     fuzz("sql", [s for s in statements if re.match(r"\s*(CREATE TABLE|ALTER|MERGE|OPTIMIZE)", s)])
 

@@ -300,3 +300,73 @@ def test_sparks_indexes_are_used_and_kept_once_the_others_are_dropped(limno, nam
 
     assert "record_index" in indexes(table)
     assert table.sql(lookups) == [[], *([{key: one}] for one in keys[1:])]
+
+
+@pytest.mark.parametrize("index", ["column_stats", "record_index"])
+def test_an_index_that_is_built_again_outlives_the_archiving_of_its_build(limno, index):
+    table = create(limno, "cow", 9, KEYED | ALL_INDEXES, partition=None)
+    inserts = [f"INSERT INTO {{t}} VALUES ({i}, 1, 'a', 'n');" for i in range(45)]
+    table.sql("".join(inserts[:29]))
+    table.sql(f"DROP INDEX {index} ON {{t}}; CREATE INDEX {index} ON {{t}} (id)")
+    table.sql("".join(inserts[29:]))
+    assert table.rows("SELECT count(*) FROM {t} WHERE id IN (3, 44)") == [(2,)]
+
+
+def test_no_partition_takes_the_key_of_the_list_of_partitions(limno):
+    plain = {"hoodie.datasource.write.hive_style_partitioning": "false"}
+    table = create(limno, "cow", 9, KEYED | plain)
+    insert = "INSERT INTO {t} VALUES (1, 1, 'a', '__all_partitions__')"
+    assert "cannot be the path of a partition" in table.error(insert)
+
+
+def test_a_column_is_not_widened_out_of_partition_stats(limno):
+    table = create(
+        limno,
+        "cow",
+        8,
+        KEYED | ALL_INDEXES,
+        "id INT, ts DECIMAL(9, 2), v DECIMAL(9, 2), zone STRING",
+    )
+    widen = "ALTER TABLE {t} ALTER COLUMN v TYPE DECIMAL(20, 2)"
+    assert "partition_stats cannot hold the new type of v" in table.error(widen)
+    table.sql("DROP INDEX partition_stats ON {t};" + widen)
+
+
+def test_a_key_in_two_partitions_leaves_no_table_index_or_property_behind(limno):
+    twice = "VALUES (1, 1, 'a', 'n'), (1, 1, 'b', 's')"
+    assert "unique in the whole table" in limno.error(
+        f"""CREATE TABLE new USING hudi PARTITIONED BY (zone)
+        TBLPROPERTIES (primaryKey = 'id', 'hoodie.index.type' = 'RECORD_INDEX')
+        AS FROM ({twice}) AS v (id, ts, v, zone)"""
+    )
+    assert limno.rows("SHOW TABLES") == []
+
+    table = create(limno, "cow", 9, KEYED | {"hoodie.metadata.enable": "false"})
+    table.sql(f"INSERT INTO {{t}} {twice}")
+    before = table.rows("SHOW TBLPROPERTIES {t}")
+    alter = """ALTER TABLE {t} SET TBLPROPERTIES ('hoodie.metadata.enable' = 'true',
+        'hoodie.index.type' = 'RECORD_INDEX')"""
+    for statement in alter, KEYS:
+        assert "unique in the whole table" in table.error(statement)
+        assert [row for row in table.rows("SHOW TBLPROPERTIES {t}") if row[1]] == [
+            row for row in before if row[1]
+        ]
+        assert not table.metadata.exists()
+
+
+def test_it_is_turned_off_when_it_is_missing_and_a_write_has_died(limno):
+    table = create(limno, "mor", 6)
+    table.sql(FIRST)
+    table.die_writing("1, 99, 'lost', 'n'")
+    shutil.rmtree(table.metadata)
+    table.set({"hoodie.metadata.enable": "false"})
+    table.sql(TOUCH)
+    assert table.rows("SELECT ts FROM {t} ORDER BY id") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize(
+    "key", ["index.column.stats.max.columns.to.index", "compact.max.delta.commits"]
+)
+def test_a_property_that_is_no_number_is_refused(limno, key):
+    alter = f"ALTER TABLE {{t}} SET TBLPROPERTIES ('hoodie.metadata.{key}' = 'abc')"
+    assert key in create(limno, "cow", 9).error(alter)

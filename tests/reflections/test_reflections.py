@@ -452,6 +452,8 @@ def test_bad_definitions_leave_nothing_behind(limno):
         ("DIMENSIONS ((SELECT 1) AS d)", "without subqueries"),
         ("DIMENSIONS (zone::INT AS d)", "Could not convert"),
         ("MEASURES (sum(random()))", "from the row alone"),
+        ("DIMENSIONS (current_setting('TimeZone') || zone AS z)", "from the row alone"),
+        ("DIMENSIONS (year(age(TIMESTAMP '2000-01-01')) AS y)", "from the row alone"),
         ("MEASURES (sum(zone))", "has no sum"),
         ("MEASURES (median(id))", "expected"),
         ("MEASURES (count(DISTINCT id))", "make its column a dimension"),

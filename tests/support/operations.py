@@ -39,7 +39,9 @@ MERGE = """MERGE INTO {t} AS t USING (VALUES (4), (5), (60)) AS s (id) ON t.id =
     WHEN NOT MATCHED THEN INSERT VALUES (s.id, 0, 'z2')"""
 OPERATIONS = {
     "create": Operation("CREATE TABLE {t} USING {using} PARTITIONED BY (zone) AS " + FIRST_ROWS),
-    "replace": Operation("CREATE OR REPLACE TABLE {t} USING {using} AS SELECT 1 id, 9 n, 'r' zone"),
+    "replace": Operation(
+        "CREATE OR REPLACE TABLE {t} USING {using} AS SELECT 1 AS id, 9 AS n, 'r' AS zone"
+    ),
     "insert": Operation("INSERT INTO {t} VALUES (41, 0, 'z1'), (42, 0, 'z2')"),
     "overwrite": Operation("INSERT OVERWRITE {t} VALUES (1, 9, 'z1'), (43, 9, 'z2')"),
     "update": Operation("UPDATE {t} SET n = n + 1 WHERE id = 4"),

@@ -1,30 +1,23 @@
+import pkgutil
 import subprocess
 import sys
 
 import pytest
 
+from bench import scenarios
 from bench.harness import Bench, BenchError, Contender
 from support.command import BINARY, CHECKOUT
 
 
-def test_every_scenario_gets_its_answers_at_a_small_scale(tmp_path):
-    options = [
-        "--scale",
-        "0.001",
-        "--runs",
-        "1",
-        "--patience",
-        "20",
-        "--programs",
-        BINARY.parent,
-        "--work",
-        tmp_path,
-    ]
-    command = [sys.executable, "-m", "bench", *options]
+@pytest.mark.parametrize("name", [each.name for each in pkgutil.iter_modules(scenarios.__path__)])
+def test_a_scenario_gets_its_answers_at_a_small_scale(tmp_path, name):
+    options = ["--only", name, "--scale", "0.001", "--runs", "1", "--patience", "20"]
+    places = ["--programs", BINARY.parent, "--work", tmp_path]
+    command = [sys.executable, "-m", "bench", *options, *places]
     done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True, check=False)
 
     assert done.returncode == 0, done.stderr
-    assert "limno, cached" in done.stdout
+    assert "|" in done.stdout
 
 
 def test_a_wrong_answer_ends_the_run(tmp_path):

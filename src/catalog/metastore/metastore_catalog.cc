@@ -144,10 +144,11 @@ class MetastoreCatalog final : public Catalog {
       fail(ErrorKind::invalid, "cannot purge {}: its files are those of {}",
            site_.full_name(*record), site_.full_name(companions.front()));
     }
-    for (const Record& companion : companions) site_.drop(companion);
-    if (!site_.drop(*record)) return false;
-    if (purge) listed::purge(directory_of(site_, *record));
-    return true;
+    const auto drop = [&] {
+      for (const Record& companion : companions) site_.drop(companion);
+      return site_.drop(*record);
+    };
+    return purge ? listed::purge(directory_of(site_, *record), drop) : drop();
   }
 
   void rename_table(const TableName& from, const TableName& to) override {

@@ -75,10 +75,8 @@ class RestCatalog final : public RemoteCatalog {
       if (purge) iceberg::check_purgeable(table(found->name).open(*found->iceberg)->state());
       return api()->drop(found->name, purge);
     }
-    const auto files = purge ? std::optional(directory_of(*found)) : std::nullopt;
-    if (!api()->drop_generic(found->name)) return false;
-    if (files) listed::purge(*files);
-    return true;
+    const auto drop = [&] { return api()->drop_generic(found->name); };
+    return purge ? listed::purge(directory_of(*found), drop) : drop();
   }
 
   void rename_table(const TableName& from, const TableName& to) override {

@@ -65,11 +65,8 @@ class UnityCatalog final : public RemoteCatalog {
            "{} is a managed table, whose files Unity Catalog deletes with it; add PURGE to do that",
            full_name(settings(), found->name));
     }
-    const auto files =
-        purge && found->is_external() ? std::optional(purgeable(*found)) : std::nullopt;
-    if (!api()->drop(found->name)) return false;
-    if (files) listed::purge(*files);
-    return true;
+    const auto drop = [&] { return api()->drop(found->name); };
+    return purge && found->is_external() ? listed::purge(purgeable(*found), drop) : drop();
   }
 
   void rename_table(const TableName& from, const TableName& /*to*/) override {

@@ -20,7 +20,6 @@ namespace limno::hudi::metadata {
 namespace {
 
 constexpr const char* kNewRecordIndexOption = "hoodie.metadata.global.record.level.index.enable";
-constexpr const char* kKeyGroupsKey = "hoodie.metadata.record.index.min.filegroup.count";
 constexpr int64_t kKeysPerGroup = 5'000'000;
 constexpr int64_t kMostGroups = 10'000;
 
@@ -250,8 +249,11 @@ class Builder {
       file->add(change.key, change.entry);
     });
     finish_before(groups);
-    meta_->store().replace(join_path(directory, kPartitionMetadata),
-                           format_properties({{"commitTime", time}, {"partitionDepth", "1"}}));
+    Properties marker{{"commitTime", time}, {"partitionDepth", "1"}};
+    for (const Instant& earlier : meta_->commits()) {
+      marker[kBuiltAfterKey] = std::max(marker[kBuiltAfterKey], earlier.completion_time);
+    }
+    meta_->store().replace(join_path(directory, kPartitionMetadata), format_properties(marker));
     commit.complete("BULK_INSERT", std::move(stats));
   }
 
@@ -340,6 +342,40 @@ TablePtr remove_index(const TableLock& lock, const TableState& table, const std:
   write_definition(table, config, name, std::nullopt);
   remove_directory(table.store(), join_path(metadata_location(table), name));
   return now;
+}
+
+void undo_builds(const TableLock& lock, const TableState& before) noexcept {
+  try {
+    TablePtr now = reload(before);
+    for (const IndexKind& kind : std::views::reverse(kIndexKinds)) {
+      if (has_index(now->config(), kind) && !has_index(before.config(), kind)) {
+        now = remove_index(lock, *now, kind.name);
+      }
+    }
+    TableConfig config = before.config();
+    for (const char* key : {kIndexesKey, kUnfinishedIndexesKey, kDefinitionsKey}) {
+      config.properties.erase(key);
+      const auto found = now->config().properties.find(key);
+      if (found != now->config().properties.end()) config.properties.insert(*found);
+    }
+    if (config.properties == now->config().properties) return;
+    lock.confirm_held();
+    replace_config(before.directory(), config);
+  } catch (const Error&) {
+    // Each index that the table names is whole.
+  }
+}
+
+void check_first_keys(const ViewPtr& view, const std::string& time, const Commit& commit) {
+  const TableConfig& config = view->config();
+  if (config.key_fields.empty() || config.partition_fields.empty() ||
+      option_of(config.properties, kRecordIndex) != true) {
+    return;
+  }
+  Changes changes(view->runtime(), 1);
+  add_key_changes(view, time, {.stats = commit.stats}, changes);
+  KeyChecker checker(view, nullptr, time);
+  changes.for_each([&](const Changes::Change& change) { checker.is_news(change); });
 }
 
 TablePtr follow_options(const TableLock& lock, TablePtr table, const Properties* before) {

@@ -75,6 +75,14 @@ bool equal_but_for_indexes(Properties a, Properties b) {
   return a == b;
 }
 
+void check_options(const Properties& properties) {
+  for (const IndexKind& kind : kIndexKinds) boolean_property(properties, kind.option, false);
+  integer_property(properties, kMostColumnsKey, 0);
+  for (const char* key : {kKeyGroupsKey, kCompactionIntervalKey}) {
+    integer_property(properties, key, 1, 1);
+  }
+}
+
 void check_indexes(const TableState& table) {
   for (const std::string& name : index_names(table.config(), kUnfinishedIndexesKey)) {
     fail(ErrorKind::unsupported,

@@ -16,6 +16,11 @@ constexpr const char* kIndexesKey = "hoodie.table.metadata.partitions";
 constexpr const char* kUnfinishedIndexesKey = "hoodie.table.metadata.partitions.inflight";
 constexpr const char* kDefinitionsKey = "hoodie.table.index.defs.path";
 constexpr const char* kStatsColumnsKey = "hoodie.metadata.index.column.stats.column.list";
+constexpr const char* kMostColumnsKey = "hoodie.metadata.index.column.stats.max.columns.to.index";
+constexpr const char* kKeyGroupsKey = "hoodie.metadata.record.index.min.filegroup.count";
+constexpr const char* kCompactionIntervalKey = "hoodie.metadata.compact.max.delta.commits";
+// In an index's partition marker: the last completion in the metadata table before it was built.
+constexpr const char* kBuiltAfterKey = "limno.v1.built-after";
 
 struct IndexKind {
   const char* name;
@@ -48,6 +53,8 @@ bool upserts_by_record_index(const TableConfig& config);
 // Whether two sets of properties differ in nothing but which indexes have been built.
 bool equal_but_for_indexes(Properties a, Properties b);
 
+// Refuses a value of the metadata table's properties that could not be read later.
+void check_options(const Properties& properties);
 // Refuses, by the index's name, a table with one that a write would leave stale.
 void check_indexes(const TableState& table);
 

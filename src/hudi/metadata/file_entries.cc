@@ -11,6 +11,9 @@ namespace limno::hudi::metadata {
 void put_names(const FileNames& names, Changes& changes) {
   Entry partitions{.kind = EntryKind::partitions};
   for (const auto& [partition, files] : names) {
+    if (partition == kPartitionsKey) {
+      fail(ErrorKind::invalid, "a metadata table cannot list a partition named {}", partition);
+    }
     const auto is_there = [](const auto& file) { return file.second.has_value(); };
     if (files.empty() || std::ranges::any_of(files, is_there)) {
       partitions.names[partition_name(partition)] = 0;

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "codec/hfile.h"
+#include "hudi/java_text.h"
 #include "storage/requests.h"
 
 namespace limno::hudi::metadata {
@@ -51,15 +52,22 @@ FileSlice newest_slice(const TableState& meta, GroupId id, const FileGroup& grou
   return slice;
 }
 
-// Commits from before an index was dropped and built again name files that are rightly gone.
+// A commit from before an index was dropped and built again names files that are rightly gone.
+bool precedes_build(const TableState& meta, const FileSlice& slice, const Instant& commit) {
+  if (const Instant* first = meta.find(slice.instant())) {
+    return first->action == kDeltaCommit && commit.time != first->time &&
+           commit.completion_time <= first->completion_time;
+  }
+  // A build's instant is among the oldest, and so is archived before such commits are.
+  const Properties marker = parse_properties(meta.store().read(
+      data_path(meta.directory().location, slice.group.partition, kPartitionMetadata)));
+  return meta.config().has_completion_times() &&
+         text_property(marker, "commitTime", "") == slice.instant() &&
+         commit.completion_time <= text_property(marker, kBuiltAfterKey, commit.completion_time);
+}
+
 void check_complete(const TableState& meta, const FileSlice& slice) {
-  const Instant* first = meta.find(slice.instant());
-  const bool is_as_built = first != nullptr && first->action == kDeltaCommit;
   for (const Instant& instant : meta.commits()) {
-    if (is_as_built && instant.time != first->time &&
-        instant.completion_time <= first->completion_time) {
-      continue;
-    }
     for (const WriteStat& stat : instant.commit->stats) {
       const std::optional<DataFileName> name = parse_file_name(stat.file_name);
       if (stat.group != slice.group || !name) continue;
@@ -68,7 +76,7 @@ void check_complete(const TableState& meta, const FileSlice& slice) {
       };
       const bool is_needed = !slice.base || name->instant >= slice.instant();
       if (!is_needed || (slice.base && is_whole(*slice.base)) ||
-          std::ranges::any_of(slice.logs, is_whole)) {
+          std::ranges::any_of(slice.logs, is_whole) || precedes_build(meta, slice, instant)) {
         continue;
       }
       fail(ErrorKind::corrupt, "the metadata table's file {} is missing or cut short; {}",

@@ -19,8 +19,6 @@
 namespace limno::hudi::metadata {
 namespace {
 
-constexpr const char* kMostColumnsKey = "hoodie.metadata.index.column.stats.max.columns.to.index";
-
 struct Spelling {
   Wrapper first_version = Wrapper::none;
   Wrapper second_version = Wrapper::none;

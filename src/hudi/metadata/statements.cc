@@ -87,7 +87,12 @@ MetadataTable create_index(const TableState& table, const Properties& arguments)
   if (name == kColumnStats.name && !columns.empty()) {
     config.properties[kStatsColumnsKey] = join(columns, ",");
   }
-  build_index(lock, TableState::load_as(table.directory(), std::move(config)), kind);
+  try {
+    build_index(lock, TableState::load_as(table.directory(), std::move(config)), kind);
+  } catch (const Error&) {
+    undo_builds(lock, *now);
+    throw;
+  }
   return message(formatted("created the index {}", name));
 }
 

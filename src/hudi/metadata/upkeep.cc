@@ -11,7 +11,6 @@
 namespace limno::hudi::metadata {
 namespace {
 
-constexpr const char* kIntervalKey = "hoodie.metadata.compact.max.delta.commits";
 constexpr int64_t kUsualInterval = 10;
 // A compaction rewrites every index whole, so large ones wait for longer, or for the archiver.
 constexpr int64_t kLargeBytes = 8 << 20;
@@ -119,7 +118,7 @@ bool is_compaction_due(const TableState& table) {
     for (const WriteStat& stat : last->commit->stats) bytes += stat.file_bytes;
   }
   const int64_t interval =
-      integer_property(table.config().properties, kIntervalKey,
+      integer_property(table.config().properties, kCompactionIntervalKey,
                        bytes > kLargeBytes ? kLargeInterval : kUsualInterval, 1);
   // What was seen is from before the last commit.
   return std::ssize(uncompacted(*meta)) + 1 >= interval;

@@ -33,12 +33,18 @@ const duckdb::BoundFunctionExpression* as_call(const Expression& expression) {
              : nullptr;
 }
 
-// Not every function that tells the time admits to it.
+// Not every function that reads the clock or the session admits to it.
+bool looks_outside(const Expression& part) {
+  const duckdb::BoundFunctionExpression* call = as_call(part);
+  if (call == nullptr) return false;
+  const std::string& name = call->function.name;
+  return call->children.empty() || (name == "age" && call->children.size() == 1) ||
+         name == "getenv" || name == "in_search_path" || name.starts_with("current_");
+}
+
 bool is_timeless(const Expression& expression) {
   return is_repeatable(expression) && expression.IsConsistent() &&
-         !any_part(expression, [](const Expression& part) {
-           return as_call(part) != nullptr && as_call(part)->children.empty();
-         });
+         !any_part(expression, looks_outside);
 }
 
 std::string setting(ClientContext& context, const std::string& name) {
