@@ -90,10 +90,11 @@ class OwnFiles final : public ForwardingStore {
   // The owner may since have made a partition that is named as the mirror's metadata directory.
   bool may_be_the_owners(std::string_view path) const {
     if (format_ == "hudi") return false;
-    const bool is_checkpoint = path.starts_with("_delta_log/_sidecars/") ||
-                               file_name_of(path).find(".checkpoint.") != path.npos;
+    const bool is_bookkeeping = path.starts_with("_delta_log/_sidecars/") ||
+                                file_name_of(path).find(".checkpoint.") != path.npos ||
+                                path.ends_with("-deletes.parquet");
     return is_metadata_of("hudi", path) || path.ends_with(".orc") ||
-           (path.ends_with(".parquet") && !is_checkpoint);
+           (path.ends_with(".parquet") && !is_bookkeeping);
   }
 
   std::mutex mutex_;
