@@ -31,8 +31,9 @@ endforeach()
 # The SQL scripts read results as DuckDB gives them.
 target_link_libraries(sql_test PRIVATE limno_duckdb)
 
-add_library(faulty_disk MODULE faults/faulty_disk.cc)
-set_target_properties(faulty_disk PROPERTIES
+add_library(faulty_disk MODULE faults/faulty_disk.cc faults/warm_start.cc)
+target_link_libraries(faulty_disk PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(faulty_disk PROPERTIES UNITY_BUILD OFF
   PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
 add_executable(fuzz fuzz/targets.cc)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "base/format.h"
+#include "model/locks.h"
 
 namespace limno {
 namespace {
@@ -38,7 +39,7 @@ void retry_conflicts(const std::function<void()>& attempt) {
     try {
       return attempt();
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::conflict || !backoff.wait()) throw;
+      if (error.kind() != ErrorKind::conflict || is_end_of_wait(error) || !backoff.wait()) throw;
     }
   }
 }

@@ -9,6 +9,7 @@ namespace limno {
 namespace {
 
 constexpr size_t kLongestHolder = 300;
+constexpr std::string_view kHolds = " holds the lock ";
 
 struct Lent {
   std::mutex mutex;
@@ -26,9 +27,14 @@ Lent& lent() {
 void fail_locked(std::string_view lock, std::string_view holder, std::string_view advice) {
   std::string printable(holder.substr(0, kLongestHolder));
   std::ranges::replace_if(printable, [](char c) { return c < ' ' || c > '~'; }, '?');
-  fail(ErrorKind::conflict, "another writer{} holds the lock {}; {}{}nothing was committed",
-       printable.empty() ? "" : formatted(" ({})", printable), lock, advice,
+  fail(ErrorKind::conflict, "another writer{}{}{}; {}{}nothing was committed",
+       printable.empty() ? "" : formatted(" ({})", printable), kHolds, lock, advice,
        advice.empty() ? "" : "; ");
+}
+
+bool is_end_of_wait(const Error& error) {
+  return error.kind() == ErrorKind::conflict &&
+         std::string_view(error.what()).find(kHolds) != std::string_view::npos;
 }
 
 void fail_lock_lost() {

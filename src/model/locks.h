@@ -50,6 +50,8 @@ class HeldLock {
 // The `conflict` that ends a wait. What another writer says of itself is made fit to print.
 [[noreturn]] void fail_locked(std::string_view lock, std::string_view holder,
                               std::string_view advice = {});
+// Whether it is that, in whatever context. To try again would be to wait longer than was asked.
+bool is_end_of_wait(const Error& error);
 // The `conflict` of a writer that finds its lock gone.
 [[noreturn]] void fail_lock_lost();
 

@@ -18,6 +18,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "catalog/locks/queued_table.h"
+#include "model/locks.h"
 #include "sql/engine/assignments.h"
 #include "sql/engine/attached_catalog.h"
 #include "sql/engine/database.h"
@@ -100,7 +101,7 @@ class Backend::Impl {
       try {
         return statement(body);
       } catch (const Error& error) {
-        if (error.kind() != ErrorKind::conflict) throw;
+        if (error.kind() != ErrorKind::conflict || is_end_of_wait(error)) throw;
         if (!backoff) backoff.emplace(retry_);
         if (!backoff->wait()) {
           fail(ErrorKind::conflict, "{} (the statement was run {} times)", error.what(),

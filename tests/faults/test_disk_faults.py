@@ -6,6 +6,7 @@ A few faults of each change are picked by LIMNO_SEED. `make faults` tries them a
 import itertools
 import os
 import random
+import re
 
 import pytest
 
@@ -22,6 +23,7 @@ from support.faulty_disk import (
 )
 from support.operations import CASES, Subject, litter
 from support.trials import SEED, try_some
+from support.warm_start import warmed_up
 
 # Orphan removal leaves the files of the last few seconds, whatever it is told.
 AGE_SECONDS = 10
@@ -76,6 +78,30 @@ def failing_at(point, verdict):
     return decide
 
 
+def shape_of(image):
+    """What two images have in common that differ only in their random names and times."""
+    return tuple(
+        sorted(
+            (
+                re.sub(r"[0-9a-f-]{8,}|_\d+-\d+-\d+_?|-\d+-", "*", entry.path),
+                size_class(entry.content),
+            )
+            for entry in image
+        )
+    )
+
+
+def size_class(content):
+    """Half of a file is in another class than the whole."""
+    return -1 if content is None else len(content).bit_length()
+
+
+@pytest.fixture
+def limno(limno):
+    with warmed_up(limno) as warm:
+        yield warm
+
+
 @pytest.mark.parametrize(("name", "kind"), CASES)
 def test_a_table_survives(limno, name, kind, record_property):
     root = limno.warehouse
@@ -87,20 +113,28 @@ def test_a_table_survives(limno, name, kind, record_property):
     recording = Recording(subject)
     assert any(call.name == "sync" for call in recording.calls) or subject.old == subject.new
 
-    def check(image, status=None, message=""):
+    recovered = set()
+
+    def check(image, status=None, message="", is_new=True):
         restore(root, image, AGE_SECONDS)
-        subject.check_recovery(status, message)
+        rows = subject.check_rows(status, message)
+        state = (str(rows), shape_of(image))
+        # Errors at many calls leave the same files behind.
+        if not is_new and state in recovered:
+            return
+        subject.check_recovery(rows)
         left = [e.path for e in image if e.content is not None and (root / e.path).exists()]
         metadata = max(root.rglob("*.metadata.json"), key=os.path.getmtime, default=None)
         # Until a table is in its catalog, its directory is nobody's to clear.
         assert subject.is_created or litter(left, metadata.read_text() if metadata else "") == []
+        recovered.add(state)
 
     def fail(point, verdict):
         restore(root, first, AGE_SECONDS)
         status, message = run_on_faulty_disk(limno, subject.arguments, failing_at(point, verdict))
         image = image_of(root)
         if status != 1 or image != first:
-            check(image, status, message)
+            check(image, status, message, is_new=False)
 
     trials = [(fault, call, check, image) for image, (fault, call) in recording.images.items()]
     trials += [("power cut", "the end", check, image, 0) for image in recording.confirmed]

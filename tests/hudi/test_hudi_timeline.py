@@ -211,7 +211,9 @@ def test_only_a_dead_limnos_lock_is_reclaimed(limno):
     left = heartbeat(table, table.die_writing("1, 99, 'lost', 'n'")).read_bytes()
     lock = table.path / ".hoodie/lock"
     lock.write_bytes(b"")
-    assert str(lock) in table.error(FIRST)
+    error = table.error(FIRST)
+    assert str(lock) in error
+    assert "was run" not in error
 
     lock.write_bytes(left)
     table.sql(FIRST)

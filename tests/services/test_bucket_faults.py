@@ -71,7 +71,7 @@ def test_a_table_survives(minio, limno, name, kind, record_property):
         def fail(rule):
             done = run(rule)
             left = set(lake.files())
-            subject.check_recovery(done.returncode, done.stderr)
+            subject.check_recovery(subject.check_rows(done.returncode, done.stderr))
             # A Hudi write that could not clean up has its files until its heartbeat is old.
             is_pending = any("/.heartbeat/" in url for url in left)
             assert is_pending or litter(left & set(lake.files())) == []

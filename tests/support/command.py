@@ -74,9 +74,8 @@ class Limno:
         (self.directory / "limno.toml").write_text("\n".join(lines))
         return self
 
-    def run(self, *arguments, stdin="", status=0):
-        """Runs `limno ARGUMENTS...`, which must exit with `status` unless that is None."""
-        done = subprocess.run(
+    def execute(self, arguments, stdin):
+        return subprocess.run(
             [BINARY, *map(str, arguments)],
             input=stdin,
             capture_output=True,
@@ -86,6 +85,10 @@ class Limno:
             timeout=TIMEOUT_SECONDS,
             check=False,
         )
+
+    def run(self, *arguments, stdin="", status=0):
+        """Runs `limno ARGUMENTS...`, which must exit with `status` unless that is None."""
+        done = self.execute(arguments, stdin)
         assert status in (None, done.returncode), (
             f"limno {arguments} exited with {done.returncode}\n{stdin[:2000]}\n{done.stderr}"
         )

@@ -4,12 +4,10 @@ import os
 import shutil
 import socket
 import stat
-import subprocess
-import tempfile
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from support.command import BINARY, TIMEOUT_SECONDS
+from support.command import TIMEOUT_SECONDS
+from support.warm_start import WarmLimno
 
 PROCEED, FAIL_BEFORE, FAIL_AFTER, NO_SPACE, WRITE_HALF = (bytes([verdict]) for verdict in b"pbanh")
 
@@ -18,7 +16,7 @@ PROCEED, FAIL_BEFORE, FAIL_AFTER, NO_SPACE, WRITE_HALF = (bytes([verdict]) for v
 class Call:
     name: str
     size: int
-    path: Path
+    path: str
 
     @property
     def needs_space(self):
@@ -29,40 +27,19 @@ class Call:
         return self.needs_space or self.name in ("rename", "unlink")
 
 
-def run_on_faulty_disk(limno, arguments, decide):
+def run_on_faulty_disk(limno: WarmLimno, arguments, decide):
     """`decide` gives the verdict on each Call in the warehouse. Returns the status and stderr."""
     ours, theirs = socket.socketpair()
     ours.settimeout(TIMEOUT_SECONDS)
-    variables = {
-        "LD_PRELOAD": str(BINARY.with_name("faulty_disk.so")),
-        "LIMNO_FAULT_ROOT": str(limno.warehouse),
-        "LIMNO_FAULT_SOCKET": str(theirs.fileno()),
-    }
-    with (
-        tempfile.TemporaryFile("w+") as errors,
-        subprocess.Popen(
-            [BINARY, "--threads", "1", "--no-cache", *map(str, arguments)],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=errors,
-            cwd=limno.directory,
-            env=limno.environment | variables,
-            pass_fds=[theirs.fileno()],
-        ) as process,
-        ours,
-        ours.makefile() as questions,
-    ):
-        theirs.close()
-        try:
-            for question in questions:
-                name, size, path = question.rstrip("\n").split(" ", 2)
-                ours.sendall(decide(Call(name, int(size), Path(path))))
-        except BaseException:
-            process.kill()
-            raise
-        process.wait()
-        errors.seek(0)
-        return process.returncode, errors.read()
+
+    def answer():
+        for question in questions:
+            name, size, path = question.rstrip("\n").split(" ", 2)
+            ours.sendall(decide(Call(name, int(size), path)))
+
+    with ours, ours.makefile() as questions:
+        done = limno.execute(["--threads", "1", "--no-cache", *arguments], "", theirs, answer)
+    return done.returncode, done.stderr
 
 
 @dataclass(frozen=True)

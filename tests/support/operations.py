@@ -131,9 +131,9 @@ class Subject:
             kept = (row for row in self.old if row["id"] != 5)
             self.midway = [[row | {"n": 7} if row["id"] == 4 else row for row in kept]]
 
-    def check_recovery(self, status=None, message=""):
-        """After the operation has ended with `status`, or was killed. The table is at a version
-        that it should be, takes further writes, and is then emptied of all that came before."""
+    def check_rows(self, status=None, message=""):
+        """After the operation has ended with `status`, or was killed, the table is at a version
+        that it should be. Returns its rows."""
         rows = self.rows()
         assert status in (None, 0, 1), message
         if status == 0:
@@ -142,7 +142,10 @@ class Subject:
             assert rows in (self.old, *self.midway), f"something was committed: {message}"
         else:
             assert rows in (self.old, *self.midway, self.new), message
+        return rows
 
+    def check_recovery(self, rows):
+        """It takes further writes, and is then emptied of all that came before."""
         script = """FROM {t} ORDER BY id;
             INSERT INTO {t} (id, n, zone) VALUES (99, 0, 'z0'); SELECT count(*) AS n FROM {t};
             INSERT OVERWRITE {t} SELECT * FROM {t} WHERE id = 99;"""
