@@ -88,6 +88,9 @@ void KeySpill::write(const Keys& keys, size_t source) {
 Keys KeySpill::read_chunks(std::span<const Chunk> chunks) const {
   Keys keys;
   std::string bytes;
+  size_t total = 0;
+  for (const Chunk& chunk : chunks) total += chunk.size;
+  keys.bytes.reserve(total);
   for (const Chunk& chunk : chunks) {
     bytes.resize(chunk.size);
     if (!transfer_all(pread, descriptor_, bytes, chunk.offset)) failed();

@@ -370,3 +370,20 @@ def test_it_is_turned_off_when_it_is_missing_and_a_write_has_died(limno):
 def test_a_property_that_is_no_number_is_refused(limno, key):
     alter = f"ALTER TABLE {{t}} SET TBLPROPERTIES ('hoodie.metadata.{key}' = 'abc')"
     assert key in create(limno, "cow", 9).error(alter)
+
+
+def test_the_files_that_another_writer_began_with_stay_until_it_ends(limno):
+    table = create(limno, "cow", 9, KEYED | {"hoodie.metadata.compact.max.delta.commits": 2})
+    table.sql(FIRST + TOUCH * 3)
+    seen = max(table.metadata.glob("files/*.hfile"), key=lambda file: file.stat().st_mtime_ns)
+    time = str(int(max(table.instants())) + 1)
+    names = [f".heartbeat/{time}", f"timeline/{time}.commit.requested", f"timeline/{time}.inflight"]
+    for name in names:
+        (table.path / ".hoodie" / name).touch()
+    table.sql(TOUCH * 8)
+    assert len([*table.metadata.glob("files/*.hfile")]) > 2
+    assert seen.exists()
+
+    (table.path / ".hoodie" / names[0]).unlink()
+    table.sql(TOUCH * 4)
+    assert not seen.exists()

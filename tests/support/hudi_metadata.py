@@ -78,6 +78,7 @@ def _check_partition_stats(spark, table):
         for partition, least, greatest in ranges.select(
             *(f"ColumnStatsMetadata.{name}" for name in ("fileName", "minValue", "maxValue"))
         ).collect()
+        if least
     }
     query = "SELECT _hoodie_partition_path, min(ts), max(ts) FROM {t} GROUP BY ALL"
     for partition, least, greatest in table.rows(query):

@@ -76,11 +76,22 @@ WriteStat merge(const MetadataCommit& commit, const Merge& merge) {
   return file.finish();
 }
 
+// Hudi's writers look at the metadata table as they begin, and count on those files to the end.
+bool may_be_unknown_to_a_writer(const Index& index, const FileSlice& slice) {
+  const Instant* made = index.meta().find(slice.instant());
+  const std::string time = std::max(slice.instant(), made != nullptr ? made->completion_time : "");
+  return std::ranges::any_of(index.table().instants(), [&](const Instant& instant) {
+    const bool is_only_planned = instant.inflight_file.empty() &&
+                                 (instant.action == kCompaction || instant.action == kClustering);
+    return instant.is_pending() && !is_only_planned && instant.time <= time;
+  });
+}
+
 // The slices that `index` has stay, for the readers that began before the compaction.
 void remove_older_slices(const Index& index, Removals& removals) {
   const TableState& meta = index.meta();
   for (const FileSlice& slice : index.slices()) {
-    if (!slice.base) continue;
+    if (!slice.base || may_be_unknown_to_a_writer(index, slice)) continue;
     const FileGroup& group = index.files().groups.at(slice.group.file_id);
     for (const auto* files : {&group.bases, &group.logs}) {
       for (const GroupFile& file : *files) {

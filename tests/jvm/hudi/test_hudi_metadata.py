@@ -7,6 +7,7 @@ from support.hudi_metadata import check_metadata
 from support.hudi_tables import ALL_INDEXES, KEYED, SHORT_MEMORY, Table, create, each_layout
 
 BY_INDEX = {"hoodie.index.type": "RECORD_INDEX", "hoodie.metadata.record.index.enable": "true"}
+MOVING = {"hoodie.record.index.update.partition.path": "true"}
 SKIPPING = {
     "hoodie.enable.data.skipping": "true",
     "hoodie.fileIndex.dataSkippingFailureMode": "strict",
@@ -70,7 +71,7 @@ def test_spark_rolls_back_and_upserts_through_limnos_indexes(limno, spark, versi
 
     # A record index finds a key in any partition, and moves it to the one that it comes with.
     keys = [-1, 0, 1, 1500, 2999, 3000]
-    spark.write(table, ", ".join(f"({key}, 2, 'b', 'new')" for key in keys), BY_INDEX)
+    spark.write(table, ", ".join(f"({key}, 2, 'b', 'new')" for key in keys), BY_INDEX | MOVING)
 
     assert not table.timeline_files(f"{failed}*")
     assert table.rows("SELECT id FROM {t} WHERE zone = 'new' ORDER BY id") == [(k,) for k in keys]

@@ -23,6 +23,8 @@ UPKEEP = {
     COMPACT_AFTER: 1,
     "hoodie.clean.automatic": "true",
     "hoodie.archive.automatic": "true",
+    # Nothing is archived that the metadata table has not compacted.
+    "hoodie.metadata.compact.max.delta.commits": 1,
     **SHORT_MEMORY,
 }
 
