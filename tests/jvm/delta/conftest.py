@@ -1,10 +1,15 @@
+import subprocess
+
 import pytest
 
-from support.spark import SparkEngine, jars, spark_session
+from support.command import CHECKOUT
+from support.jvm import TOOLS
+from support.spark import JAVA_HOME, SparkEngine, jars, spark_session
 
 SETTINGS = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+    "spark.delta.logStore.class": "LinkingLogStore",
     "spark.databricks.delta.snapshotPartitions": 1,
     "spark.databricks.delta.retentionDurationCheck.enabled": False,
     "spark.sql.sources.parallelPartitionDiscovery.parallelism": 1,
@@ -17,7 +22,13 @@ SETTINGS = {
 
 @pytest.fixture(scope="session")
 def spark_jvm(tmp_path_factory):
-    with spark_session(tmp_path_factory.mktemp("spark"), jars("delta"), SETTINGS) as session:
+    classes = tmp_path_factory.mktemp("classes")
+    libraries = f"{jars('delta')}:{TOOLS}/spark/python/pyspark/jars/*"
+    source = CHECKOUT / "tests/support/LinkingLogStore.java"
+    javac = [JAVA_HOME / "bin/javac", "-proc:none", "-cp", libraries, "-d", classes, source]
+    subprocess.run(javac, check=True)
+    class_path = f"{jars('delta')}:{classes}"
+    with spark_session(tmp_path_factory.mktemp("spark"), class_path, SETTINGS) as session:
         yield session
 
 
