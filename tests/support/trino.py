@@ -1,6 +1,7 @@
 """A Trino server on 127.0.0.1, with Iceberg's connector as the catalog `iceberg`."""
 
 import json
+import time
 import urllib.request
 from contextlib import contextmanager
 
@@ -16,13 +17,17 @@ class Trino:
         self._url = f"http://127.0.0.1:{port}/v1/statement"
         self._http = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
-    def rows(self, query):
+    def rows(self, query, attempts=60):
         rows, url, body = [], self._url, query.encode()
         headers = {"X-Trino-User": "limno", "X-Trino-Time-Zone": "UTC"}
         while url:
             request = urllib.request.Request(url, body, headers)
             with self._http.open(request, timeout=TIMEOUT_SECONDS) as response:
                 page = json.load(response)
+            # For some seconds after its start, Trino has not yet found itself as a worker.
+            if page.get("error", {}).get("errorName") == "NO_NODES_AVAILABLE" and attempts > 1:
+                time.sleep(1)
+                return self.rows(query, attempts - 1)
             assert "error" not in page, f"{page['error']['message']}\n{query[:2000]}"
             rows += map(tuple, page.get("data", []))
             url, body = page.get("nextUri"), None
