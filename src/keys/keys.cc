@@ -126,6 +126,37 @@ Keys encode_numbers(std::span<const std::shared_ptr<arrow::Array>> columns,
   return keys;
 }
 
+void hash_bytes(Keys& keys) {
+  keys.hashes.resize(keys.ends.size());
+  for (size_t row = 0; row < keys.ends.size(); ++row) {
+    const std::string_view key = keys.bytes_of(row);
+    keys.hashes[row] = XXH3_64bits(key.data(), key.size());
+  }
+}
+
+// A key of one string is that string, so that a batch of them is copied in one piece. Null, the
+// empty string and one that starts with kEscape, as no text does, have that byte before them.
+Keys encode_strings(const arrow::BinaryArray& column, std::vector<int64_t> tags) {
+  constexpr char kEscape = '\xFF';
+  Keys keys{.tags = std::move(tags), .ends = std::vector<size_t>(column.length())};
+  const auto needs_escape = [](std::string_view value) {
+    return value.empty() || value.front() == kEscape;
+  };
+  bool is_plain = column.length() > 0 && column.null_count() == 0;
+  for (int64_t row = 0; is_plain && row < column.length(); ++row) {
+    is_plain = !needs_escape(column.GetView(row));
+    keys.ends[row] = column.value_offset(row + 1) - column.value_offset(0);
+  }
+  if (is_plain) keys.bytes.assign(column.GetView(0).data(), keys.ends.back());
+  for (int64_t row = 0; !is_plain && row < column.length(); ++row) {
+    const std::string_view value = column.IsNull(row) ? "null" : column.GetView(row);
+    if (column.IsNull(row) || needs_escape(value)) keys.bytes += kEscape;
+    keys.ends[row] = keys.bytes.append(value).size();
+  }
+  hash_bytes(keys);
+  return keys;
+}
+
 // Each value is its length plus one, in 32 bits, and then its bytes. Null is a zero alone.
 Keys encode_bytes(std::span<const std::shared_ptr<arrow::Array>> columns,
                   std::vector<int64_t> tags) {
@@ -137,7 +168,7 @@ Keys encode_bytes(std::span<const std::shared_ptr<arrow::Array>> columns,
   }
 
   // Each row's end starts where the row does, and moves on as columns are written.
-  Keys keys{.hashes = std::vector<uint64_t>(rows), .tags = std::move(tags)};
+  Keys keys{.tags = std::move(tags)};
   size_t total = 0;
   keys.ends.reserve(rows);
   for (const size_t size : sizes) keys.ends.push_back(std::exchange(total, total + size));
@@ -153,10 +184,7 @@ Keys encode_bytes(std::span<const std::shared_ptr<arrow::Array>> columns,
     for (size_t& end : keys.ends) end += kHeader;
   }
 
-  for (size_t row = 0; row < rows; ++row) {
-    const std::string_view key = keys.bytes_of(row);
-    keys.hashes[row] = XXH3_64bits(key.data(), key.size());
-  }
+  hash_bytes(keys);
   return keys;
 }
 
@@ -175,6 +203,9 @@ Keys encode_keys(std::span<const std::shared_ptr<arrow::Array>> columns,
   if (columns.empty()) fail(ErrorKind::invalid, "a key needs at least one column");
   if (columns.size() == 1 && holds_words(*columns[0])) {
     return encode_words(*columns[0], std::move(tags));
+  }
+  if (columns.size() == 1 && arrow::is_binary_like(columns[0]->type_id())) {
+    return encode_strings(static_cast<const arrow::BinaryArray&>(*columns[0]), std::move(tags));
   }
   const auto has_only_words = [](const std::shared_ptr<arrow::Array>& column) {
     return holds_words(*column) && column->null_count() == 0;

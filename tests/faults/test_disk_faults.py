@@ -21,12 +21,10 @@ from support.faulty_disk import (
     restore,
     run_on_faulty_disk,
 )
-from support.operations import CASES, Subject, litter
+from support.operations import AGE_SECONDS, CASES, Subject, litter
 from support.trials import SEED, try_some
 from support.warm_start import warmed_up
 
-# Orphan removal leaves the files of the last few seconds, whatever it is told.
-AGE_SECONDS = 10
 # A lock's few bytes are written whole or not at all.
 LEAST_TORN_BYTES = 64
 

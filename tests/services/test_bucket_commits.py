@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import pytest
 
-from support.buckets import each_format, is_commit, open_lake
+from support.buckets import HUDI_METADATA, each_format, is_commit, open_lake
 from support.command import TIMEOUT_SECONDS, by_path
 from support.proxy import Reply, forward_all
 
@@ -242,7 +242,7 @@ def test_a_hudi_writer_that_has_lost_the_lock_does_not_commit(lake):
 
     # The statement ran again, under a new instant.
     written = [request.target for request in lake.proxy.requests if request.method == "PUT"]
-    _, second = (target for target in written if target.endswith(".requested"))
+    _, second = (t for t in written if t.endswith(".requested") and HUDI_METADATA not in t)
     commits = [request.target for request in lake.proxy.requests if is_commit(request)]
     assert commits == [second.removesuffix(".requested")]
     assert len(lake.files(".parquet")) == 1

@@ -12,12 +12,14 @@ from support.proxy import Proxy, start_proxy
 
 each_format = pytest.mark.parametrize("using", ["iceberg", "delta", "hudi"])
 
+HUDI_METADATA = "/.hoodie/metadata/"
 _COMMIT = re.compile(r"/(v\d+\.metadata\.json|\d{20}\.json|[\d_]+\.(delta|replace)?commit)$")
 
 
 def is_commit(request):
     """Whether it is the one request that commits to a table at a path."""
-    return request.method == "PUT" and bool(_COMMIT.search(request.target.partition("?")[0]))
+    path = request.target.partition("?")[0]
+    return request.method == "PUT" and HUDI_METADATA not in path and bool(_COMMIT.search(path))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from support.command import Limno, by_path, parse_results
 from support.upkeep import EXPIRE, MANIFESTS, USING, VACUUM_ALL
 
+# Orphan removal leaves the files of the last few seconds, whatever it is told.
+AGE_SECONDS = 10
+
 # These hide rows with masks or logs, and the others rewrite their files.
 KINDS = ["iceberg", "iceberg3", "delta_vectors", "hudi9"]
 COPYING = ["delta", "hudi"]

@@ -9,7 +9,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from support.command import BINARY, TIMEOUT_SECONDS, by_path, parse_results
@@ -26,6 +26,7 @@ COLUMNS = "id BIGINT, grp BIGINT, n BIGINT, zone STRING"
 STREAM_GROUPS = 20
 ACCOUNTS = STREAM_GROUPS
 FIRST_ADDED = 1000
+MOST_CONNECTIONS = 256
 UPKEEP = [
     "OPTIMIZE {t}",
     "OPTIMIZE {t} ZORDER BY (id, n)",
@@ -43,19 +44,25 @@ def pair(group, n):
 
 
 def usage_of(process):
-    """Its resident MiB, and its open files."""
+    """Its resident MiB, its open files and its connections."""
     directory = Path(f"/proc/{process.pid}")
     pages = int((directory / "statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20, len(list((directory / "fd").iterdir()))
+    kinds = Counter()
+    for descriptor in (directory / "fd").iterdir():
+        with suppress(FileNotFoundError):
+            kinds["socket" if descriptor.is_socket() else "file"] += 1
+    return pages * os.sysconf("SC_PAGE_SIZE") // 2**20, kinds["file"], kinds["socket"]
 
 
 def check_flat(usage):
     """Caches fill in the first half."""
     early, late = usage[: len(usage) // 2], usage[len(usage) // 2 :]
-    print("MiB and open files:", [(round(memory), files) for memory, files in usage])
-    assert max(memory for memory, _ in late) <= 1.25 * max(memory for memory, _ in early)
+    print("MiB, open files and sockets:", usage)
+    assert max(memory for memory, _, _ in late) <= 1.25 * max(memory for memory, _, _ in early)
     # It may be in the middle of a commit.
-    assert min(files for _, files in late) <= max(files for _, files in early)
+    assert min(files for _, files, _ in late) <= max(files for _, files, _ in early)
+    # A connection is kept for each request of the widest burst so far.
+    assert max(sockets for _, _, sockets in usage) <= MOST_CONNECTIONS
 
 
 class Soak:

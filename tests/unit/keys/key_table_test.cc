@@ -54,6 +54,15 @@ TEST(Keys, NullMatchesNullAndNothingElse) {
   EXPECT_THAT(found(texts, {row(null)}, texts, {row(""), row(null)}), ElementsAre(1));
 }
 
+TEST(Keys, ALoneStringMatchesOnlyItself) {
+  const std::vector bytes{Type::of(TypeId::binary)};
+  const std::vector rows{row(null),   row("null"),     row("\xFFnull"), row(""),
+                         row("\xFF"), row("\xFF\xFF"), row("a")};
+  for (size_t i = 0; i < rows.size(); ++i) {
+    EXPECT_THAT(found(bytes, {rows[i]}, bytes, rows), ElementsAre(i));
+  }
+}
+
 TEST(Keys, ColumnsDoNotRunIntoEachOther) {
   const std::vector pair{Type::of(TypeId::string), Type::of(TypeId::string)};
   EXPECT_THAT(found(pair, {row("ab", "c"), row(null, "x")}, pair,
