@@ -8,6 +8,9 @@
 namespace limno {
 
 std::string new_draft_path(std::string_view directory);
+// For an object that only tries a bucket's conditions. `prefix` is empty, or ends with a slash.
+std::string new_probe_key(std::string_view prefix);
+// Either of those.
 bool is_draft(std::string_view path);
 
 }  // namespace limno

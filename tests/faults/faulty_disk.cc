@@ -35,7 +35,7 @@ std::string path_of(int descriptor) {
 
 Verdict ask(const std::string& question) {
   static const long socket = std::strtol(std::getenv("LIMNO_FAULT_SOCKET"), nullptr, 10);
-  Verdict verdict{};
+  Verdict verdict = Verdict::proceed;
   ::syscall(SYS_write, socket, question.data(), question.size());
   while (::syscall(SYS_read, socket, &verdict, 1) != 1) {
     if (errno != EINTR) std::abort();

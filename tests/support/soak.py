@@ -26,7 +26,7 @@ COLUMNS = "id BIGINT, grp BIGINT, n BIGINT, zone STRING"
 STREAM_GROUPS = 20
 ACCOUNTS = STREAM_GROUPS
 FIRST_ADDED = 1000
-MOST_CONNECTIONS = 256
+MOST_DESCRIPTORS = 256
 UPKEEP = [
     "OPTIMIZE {t}",
     "OPTIMIZE {t} ZORDER BY (id, n)",
@@ -44,25 +44,25 @@ def pair(group, n):
 
 
 def usage_of(process):
-    """Its resident MiB, its open files and its connections."""
+    """Its resident MiB, its open files, and its other descriptors."""
     directory = Path(f"/proc/{process.pid}")
     pages = int((directory / "statm").read_text().split()[1])
     kinds = Counter()
     for descriptor in (directory / "fd").iterdir():
         with suppress(FileNotFoundError):
-            kinds["socket" if descriptor.is_socket() else "file"] += 1
-    return pages * os.sysconf("SC_PAGE_SIZE") // 2**20, kinds["file"], kinds["socket"]
+            kinds["file" if descriptor.is_file() or descriptor.is_dir() else "other"] += 1
+    return pages * os.sysconf("SC_PAGE_SIZE") // 2**20, kinds["file"], kinds["other"]
 
 
 def check_flat(usage):
     """Caches fill in the first half."""
     early, late = usage[: len(usage) // 2], usage[len(usage) // 2 :]
-    print("MiB, open files and sockets:", usage)
+    print("MiB, open files and other descriptors:", usage)
     assert max(memory for memory, _, _ in late) <= 1.25 * max(memory for memory, _, _ in early)
     # It may be in the middle of a commit.
     assert min(files for _, files, _ in late) <= max(files for _, files, _ in early)
-    # A connection is kept for each request of the widest burst so far.
-    assert max(sockets for _, _, sockets in usage) <= MOST_CONNECTIONS
+    # A connection, with three descriptors, is kept for each request of the widest burst so far.
+    assert max(others for _, _, others in usage) <= MOST_DESCRIPTORS
 
 
 class Soak:

@@ -403,7 +403,7 @@ class EntryReader {
   }
 
   avro::Decoder in_;
-  Entry entry_{.kind = {}};
+  Entry entry_{.kind = {}};  // NOLINT(bugprone-invalid-enum-default-initialization): none yet
 };
 
 std::string short_hash(std::string_view text) {

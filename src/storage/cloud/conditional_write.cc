@@ -4,15 +4,14 @@
 #include <mutex>
 
 #include "base/format.h"
-#include "base/ids.h"
+#include "storage/drafts.h"
 
 namespace limno {
 namespace {
 
-// Hidden, and of the same shape as the drafts on a local disk. It lies beside the object, since
-// credentials may reach no further.
+// It lies beside the object, since credentials may reach no further.
 std::string probe_beside(const std::string& key) {
-  return formatted("{}.limno-probe-{}.tmp", key.substr(0, key.rfind('/') + 1), random_uuid());
+  return new_probe_key(key.substr(0, key.rfind('/') + 1));
 }
 
 // Whether the store refuses to write over an object under a condition that does not hold.
