@@ -63,11 +63,12 @@ class Lookup {
     };
     if (with_base_file && may_hold_a_key(slice.slice())) {
       const Mask dead = slice.superseded();
-      read_base_file(view_, slice.slice(), key_field_, [&](const Batch& batch, int64_t first) {
+      const auto visit = [&](const Batch& batch, int64_t first) {
         const Batch live = without_rows(batch, dead, first);
         probe(live, 2 * index);
         if (live != batch) probe(batch, (2 * index) + 1);
-      });
+      };
+      read_base_file_in_parallel(view_, slice.slice(), key_field_, visit);
     }
     for_each_batch(*slice.read_logs(key_field_),
                    [&](const Batch& batch, int64_t) { probe(batch, 2 * index); });

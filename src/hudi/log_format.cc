@@ -6,6 +6,7 @@
 #include "codec/avro_binary.h"
 #include "codec/byte_order.h"
 #include "model/value_text.h"
+#include "storage/directories.h"
 
 namespace limno::hudi {
 namespace {
@@ -15,6 +16,9 @@ constexpr int64_t kPrefixBytes = 14;  // the magic and the length
 constexpr int64_t kSmallestBlock = kPrefixBytes + 32;
 constexpr uint32_t kLogFormat = 1;
 constexpr uint32_t kContentVersion = 3;
+// Records are copied several times on their way, which is quick while they fit the processor's
+// cache. A bucket's requests cost more than that.
+constexpr int64_t kLocalChunkBytes = 96 << 10;
 constexpr int64_t kChunkBytes = 4 << 20;
 
 // The branches of a delete's ordering value.
@@ -191,8 +195,10 @@ int64_t DatumReader::read_some(std::string& out) {
   if (end_ - position_ < 4) damaged(file_, "a block holds fewer records than it declares");
   const int64_t first = 4 + int64_t{read_big_endian32(file_.read_range(position_, 4))};
   if (first > end_ - position_) damaged(file_, "a record runs past the end of its block");
+  const int64_t usual = is_local(file_.path()) ? kLocalChunkBytes : kChunkBytes;
   const std::string chunk =
-      file_.read_range(position_, std::min(std::max(first, kChunkBytes), end_ - position_));
+      file_.read_range(position_, std::min(std::max(first, usual), end_ - position_));
+  out.reserve(out.size() + chunk.size());
   int64_t count = 0;
   for (std::string_view rest = chunk; count < records_left_ && rest.size() >= 4; ++count) {
     const size_t length = read_big_endian32(rest);

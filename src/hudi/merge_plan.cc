@@ -4,6 +4,7 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
+#include <mutex>
 #include <unordered_map>
 
 #include "hudi/batch_spool.h"
@@ -154,6 +155,7 @@ class Planner {
   // A key is known by the number of its last record.
   void note(size_t source, std::span<const KeyMatch> found) {
     if (source == kBase) {
+      const std::scoped_lock lock(mutex_);
       base_matches_.insert(base_matches_.end(), found.begin(), found.end());
       return;
     }
@@ -167,7 +169,10 @@ class Planner {
       const Column keys = log_keys_.at(i)->column(0);
       table_.probe(numbered_keys(keys, std::exchange(first, first + keys->length())), kLogs);
     }
-    read_base_file(view_, slice_, columns_.fields(), [&](const Batch& batch, int64_t position) {
+    // Ordering values are kept by position, so they must come in order.
+    const bool is_ordered = !columns_.ordering_fields().empty();
+    const auto read = is_ordered ? read_base_file : read_base_file_in_parallel;
+    read(view_, slice_, columns_.fields(), [&](const Batch& batch, int64_t position) {
       check_keys(*batch->column(0), view_.path_of(slice_.group, slice_.base->name));
       table_.probe(numbered_keys(batch->column(0), position), kBase);
       base_ordering_.append(columns_.ordering(*batch), batch->num_rows());
@@ -247,6 +252,7 @@ class Planner {
   std::vector<int64_t> key_of_;  // by record
   std::vector<int64_t> winner_;  // by key
   std::unordered_map<int64_t, MergePlan::Patch> patches_;
+  std::mutex mutex_;
   std::vector<KeyMatch> base_matches_;
   MergePlan plan_;
 };

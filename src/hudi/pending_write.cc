@@ -229,7 +229,7 @@ class HudiWrite final : public PendingWrite, public SharedWrite {
       rows_->remove(slice.group, keys);
     };
     if (task.is_log) return for_each_batch(*task.merge->read_logs(key), visit);
-    read_base_file(view(), slice, key, visit);
+    read_base_file_in_parallel(view(), slice, key, visit);
   }
 
   // The stored table, checked against the statement; for one to be created, its bare timeline.

@@ -77,6 +77,21 @@ void read_base_file(const TableView& view, const FileSlice& slice, std::vector<F
   });
 }
 
+void read_base_file_in_parallel(const TableView& view, const FileSlice& slice,
+                                std::vector<Field> columns, const RowVisitor& visit) {
+  if (!slice.base) return;
+  const FileReader reader(*view.files(), view.data_file(slice.group, *slice.base),
+                          std::move(columns), view.matching());
+  view.runtime().threads->parallel_for(reader.parts().size(), [&](size_t part) {
+    int64_t first = reader.parts()[part].first_row;
+    const auto batches = reader.read(part);
+    while (const Batch batch = batches->next()) {
+      view.runtime().check_cancelled();
+      visit(batch, std::exchange(first, first + batch->num_rows()));
+    }
+  });
+}
+
 std::unique_ptr<BatchSource> read_data_block(const TableView& view, const LogBlock& block,
                                              std::vector<Field> columns) {
   if (block.type == BlockType::hfile) {

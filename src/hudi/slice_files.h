@@ -12,6 +12,9 @@ namespace limno::hudi {
 // Visits nothing if the slice has no base file.
 void read_base_file(const TableView& view, const FileSlice& slice, std::vector<Field> columns,
                     const RowVisitor& visit);
+// The same, with its row groups on several threads and in any order.
+void read_base_file_in_parallel(const TableView& view, const FileSlice& slice,
+                                std::vector<Field> columns, const RowVisitor& visit);
 
 // The records of an Avro or Parquet block. The view and the block must outlive the result.
 std::unique_ptr<BatchSource> read_data_block(const TableView& view, const LogBlock& block,

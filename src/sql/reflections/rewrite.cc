@@ -13,6 +13,8 @@
 #include <duckdb/planner/operator/logical_filter.hpp>
 #include <duckdb/planner/operator/logical_projection.hpp>
 
+#include <ranges>
+
 #include "sql/engine/scan_function.h"
 #include "sql/engine/table_entry.h"
 #include "sql/errors.h"
