@@ -5,7 +5,7 @@
 namespace limno::cli {
 
 // Allocators keep some 100 MiB of freed memory at hand. Under a limit so small that this matters,
-// the process keeps only a few MiB. Call it before any table is opened.
+// the process gives it back as it nears the limit. Call it before any table is opened.
 void fit_allocators_to(int64_t memory_limit);
 
 }  // namespace limno::cli

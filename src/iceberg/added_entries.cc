@@ -71,25 +71,29 @@ std::vector<ManifestEntry> store_position_files(const SnapshotDraft& draft,
   return entries;
 }
 
+// A file could hold them all, but DuckDB 1.5 may then apply its first vector in place of another.
 std::vector<ManifestEntry> store_vectors(const SnapshotDraft& draft,
                                          std::span<const MaskedFile* const> masked) {
-  const std::string path = draft.files.add(draft.names.data_file({}, "-deletes.puffin"));
-  PuffinWriter writer(*draft.table.context().store, path);
-  std::vector<ManifestEntry> entries;
-  for (const MaskedFile* file : masked) {
-    const DataFile& data = file->task.file;
-    const BlobRange blob = writer.add_deletion_vector(data.path, file->mask);
-    entries.push_back({.content = FileContent::position_deletes,
-                       .path = path,
-                       .format = std::string(kPuffinFormat),
-                       .partition = {data.spec_id, data.partition},
-                       .record_count = file->mask.hidden_count(),
-                       .referenced_data_file = data.path,
-                       .content_offset = blob.offset,
-                       .content_size = blob.length});
-  }
-  const int64_t size = writer.finish();
-  for (ManifestEntry& entry : entries) entry.size_bytes = size;
+  const TableContext& context = draft.table.context();
+  std::vector<ManifestEntry> entries(masked.size());
+  const auto write = [&](size_t i) {
+    context.runtime->check_cancelled();
+    const DataFile& data = masked[i]->task.file;
+    const std::string path = draft.files.add(draft.names.data_file({}, "-deletes.puffin"));
+    PuffinWriter writer(*context.store, path);
+    const BlobRange blob = writer.add_deletion_vector(data.path, masked[i]->mask);
+    entries[i] = {.content = FileContent::position_deletes,
+                  .path = path,
+                  .format = std::string(kPuffinFormat),
+                  .partition = {data.spec_id, data.partition},
+                  .record_count = masked[i]->mask.hidden_count(),
+                  .size_bytes = writer.finish(),
+                  .referenced_data_file = data.path,
+                  .content_offset = blob.offset,
+                  .content_size = blob.length};
+  };
+  overlap_requests(draft.table.metadata().location, masked.size(), write,
+                   context.runtime->threads.get());
   return entries;
 }
 

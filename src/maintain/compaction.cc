@@ -12,6 +12,7 @@
 #include "maintain/rewrite_planning.h"
 #include "maintain/workers.h"
 #include "model/arrow_types.h"
+#include "model/locks.h"
 #include "storage/clean_up.h"
 
 namespace limno {
@@ -216,7 +217,8 @@ class Compaction {
       try {
         commit(write, tasks, files, std::vector(tasks.size(), true));
       } catch (const Error& error) {
-        if (error.kind() != ErrorKind::conflict || tasks.size() == 1) throw;
+        if (error.kind() != ErrorKind::conflict || tasks.size() == 1 || is_end_of_wait(error))
+          throw;
         commit(write, tasks, files, untouched(tasks));
         if (!tasks.empty()) throw;
       }

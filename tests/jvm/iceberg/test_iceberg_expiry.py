@@ -27,3 +27,23 @@ def test_spark_and_limno_take_turns_around_each_operation(limno, spark, version)
     table.age()
     assert spark.rows("CALL local.system.remove_orphan_files('db.accounts')") == []
     accounts.assert_read_by(spark)
+
+
+def test_a_file_of_sparks_vectors_stays_while_one_of_them_is_live(limno, spark):
+    table = Table(limno, "shared")
+    table.sql("""CREATE TABLE {t} (id BIGINT)
+          TBLPROPERTIES ('format-version' = '3', 'write.delete.mode' = 'merge-on-read');
+        INSERT INTO {t} FROM range(5); INSERT INTO {t} FROM range(5, 10)""")
+    spark.sql("DELETE FROM local.db.shared WHERE id IN (0, 5)")
+    [both] = table.path.rglob("*.puffin")
+    table.sql("DELETE FROM {t} WHERE id = 1")
+    table.age()
+    table.sql(EXPIRE + VACUUM_ALL)
+    assert sorted(spark.rows("SELECT id FROM local.db.shared")) == [
+        (i,) for i in (2, 3, 4, 6, 7, 8, 9)
+    ]
+
+    table.sql("DELETE FROM {t} WHERE id = 6")
+    table.age()
+    table.sql(EXPIRE + VACUUM_ALL)
+    assert not both.exists()
