@@ -17,7 +17,7 @@ def test_a_scenario_gets_its_answers_at_a_small_scale(tmp_path, name):
     done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True, check=False)
 
     assert done.returncode == 0, done.stderr
-    assert "|" in done.stdout
+    assert ("limno, cached" if name == "equality_deletes" else "| ---") in done.stdout
 
 
 def test_a_wrong_answer_ends_the_run(tmp_path):
