@@ -40,10 +40,16 @@ class Table:
         return bench.limno_sql(TOTALS.format(self), *flags)
 
 
-def create(bench: Bench, kind: str, source: Path, name: str = "") -> Table:
+def creation(bench: Bench, kind: str, source: Path, name: str = "") -> tuple[Table, str]:
+    """A table, and the statement that creates it."""
     using, properties = KINDS[kind]
     table = Table(using, bench.directory / (name or kind.replace(",", "").replace(" ", "-")))
-    bench.query(f"CREATE TABLE {table} TBLPROPERTIES ({properties}) AS FROM {quoted(source)}")
+    return table, f"CREATE TABLE {table} TBLPROPERTIES ({properties}) AS FROM {quoted(source)}"
+
+
+def create(bench: Bench, kind: str, source: Path, name: str = "") -> Table:
+    table, statement = creation(bench, kind, source, name)
+    bench.query(statement)
     return table
 
 
@@ -59,9 +65,11 @@ def write_orders(bench: Bench, rows: int) -> Path:
 
 def write_changes(bench: Bench, rows: int, batch: int, count: int) -> Path:
     """Of random keys. A tenth are deletes, and one key in eleven lies past the table's."""
+    # The least hashes are surely among these, and the others need not be sorted.
+    share = (1.2 * count + 100) / rows
     query = f"""SELECT if(hash(n, 5) % 10 = 0, 'd', 'u') AS op, id, {COLUMNS} FROM (
         SELECT range AS id, range + {batch + 1} * {2 * rows} AS n FROM range({rows + rows // 10})
-        ORDER BY hash(n) LIMIT {count})"""
+        WHERE hash(n) / 2 ^ 64 < {share} ORDER BY hash(n) LIMIT {count})"""
     return write_parquet(bench, f"changes-{batch}", query)
 
 
@@ -74,10 +82,15 @@ def merge(table: Table, source: str) -> str:
             INSERT ({", ".join(NAMES)}) VALUES ({", ".join(f"s.{name}" for name in NAMES)})"""
 
 
+def merge_file(table: Table, changes: Path) -> str:
+    return merge(table, f"(FROM {quoted(changes)})")
+
+
 def expected_totals(bench: Bench, orders: Path, changes: list[Path]) -> Rows:
     """Worked out from the input files alone."""
-    parts = [f"SELECT 0 AS batch, 'u' AS op, id, amount FROM {quoted(orders)}"]
+    parts = [f"(SELECT 0 AS batch, 'u' AS op, id, amount FROM {quoted(orders)} LIMIT 0)"]
     parts += (f"SELECT {i}, op, id, amount FROM {quoted(f)}" for i, f in enumerate(changes, 1))
-    latest = f"""(SELECT arg_max(amount, batch) AS amount FROM ({" UNION ALL ".join(parts)})
-        GROUP BY id HAVING arg_max(op, batch) != 'd')"""
+    latest = f"""(WITH changes AS ({" UNION ALL ".join(parts)})
+        SELECT amount FROM {quoted(orders)} ANTI JOIN changes USING (id) UNION ALL
+        SELECT arg_max(amount, batch) FROM changes GROUP BY id HAVING arg_max(op, batch) != 'd')"""
     return bench.query(TOTALS.format(latest))

@@ -46,7 +46,7 @@ def measure(
     lookup = f"SELECT reference FROM {{}} WHERE id = {bench.scaled(ROWS) // 2}"
     found = bench.query(lookup.format(quoted(orders)))
     point = median(bench, bench.limno_sql(lookup.format(table)), found)
-    merges = (bench.limno_sql(tables.merge(table, f"(FROM {quoted(file)})")) for file in changes)
+    merges = (bench.limno_sql(tables.merge_file(table, file)) for file in changes)
     upsert = statistics.median(bench.run(command).seconds for command in merges)
     after = median(bench, table.totals(bench), totals)
     return [scan, point, upsert, after, append_side_by_side(bench, table)]

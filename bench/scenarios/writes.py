@@ -45,7 +45,7 @@ def merge(bench: Bench, orders: Path, rows: int, made: dict[str, Table]) -> None
     own = {
         kind: Contender(
             f"limno, {kind}",
-            bench.limno_sql(tables.merge(table, f"(FROM {quoted(changes)})")),
+            bench.limno_sql(tables.merge_file(table, changes)),
             deltalake,
             1 / 5 if kind.endswith("read") else 1 / 1.5,
             table.path,
