@@ -50,51 +50,33 @@ DataFile write_positions(ObjectStore& store, const std::string& path, const Mask
   return writer.finish();
 }
 
-std::vector<ManifestEntry> store_position_files(const SnapshotDraft& draft,
-                                                std::span<const MaskedFile* const> masked,
-                                                const ParquetOptions& options) {
-  const TableContext& context = draft.table.context();
-  const StatsCodec stats(draft.table, std::array{kDeletedPathColumn, kDeletedPositionColumn});
-  std::vector<ManifestEntry> entries(masked.size());
-  const auto write = [&](size_t i) {
-    context.runtime->check_cancelled();
-    const DataFile& data = masked[i]->task.file;
-    const PartitionKey partition{data.spec_id, data.partition};
-    const std::string path = draft.files.add(draft.names.data_file(partition, "-deletes.parquet"));
-    entries[i] = entry_of(write_positions(*context.store, path, *masked[i], options),
-                          FileContent::position_deletes, stats);
-    entries[i].partition = partition;
-    entries[i].referenced_data_file = data.path;
-  };
-  overlap_requests(draft.table.metadata().location, masked.size(), write,
-                   context.runtime->threads.get());
-  return entries;
+ManifestEntry store_position_file(const SnapshotDraft& draft, const MaskedFile& masked,
+                                  const ParquetOptions& options, const StatsCodec& stats) {
+  const DataFile& data = masked.task.file;
+  const PartitionKey partition{data.spec_id, data.partition};
+  const std::string path = draft.files.add(draft.names.data_file(partition, "-deletes.parquet"));
+  const DataFile file = write_positions(*draft.table.context().store, path, masked, options);
+  ManifestEntry entry = entry_of(file, FileContent::position_deletes, stats);
+  entry.partition = partition;
+  entry.referenced_data_file = data.path;
+  return entry;
 }
 
 // A file could hold them all, but DuckDB 1.5 may then apply its first vector in place of another.
-std::vector<ManifestEntry> store_vectors(const SnapshotDraft& draft,
-                                         std::span<const MaskedFile* const> masked) {
-  const TableContext& context = draft.table.context();
-  std::vector<ManifestEntry> entries(masked.size());
-  const auto write = [&](size_t i) {
-    context.runtime->check_cancelled();
-    const DataFile& data = masked[i]->task.file;
-    const std::string path = draft.files.add(draft.names.data_file({}, "-deletes.puffin"));
-    PuffinWriter writer(*context.store, path);
-    const BlobRange blob = writer.add_deletion_vector(data.path, masked[i]->mask);
-    entries[i] = {.content = FileContent::position_deletes,
-                  .path = path,
-                  .format = std::string(kPuffinFormat),
-                  .partition = {data.spec_id, data.partition},
-                  .record_count = masked[i]->mask.hidden_count(),
-                  .size_bytes = writer.finish(),
-                  .referenced_data_file = data.path,
-                  .content_offset = blob.offset,
-                  .content_size = blob.length};
-  };
-  overlap_requests(draft.table.metadata().location, masked.size(), write,
-                   context.runtime->threads.get());
-  return entries;
+ManifestEntry store_vector(const SnapshotDraft& draft, const MaskedFile& masked) {
+  const DataFile& data = masked.task.file;
+  const std::string path = draft.files.add(draft.names.data_file({}, "-deletes.puffin"));
+  PuffinWriter writer(*draft.table.context().store, path);
+  const BlobRange blob = writer.add_deletion_vector(data.path, masked.mask);
+  return {.content = FileContent::position_deletes,
+          .path = path,
+          .format = std::string(kPuffinFormat),
+          .partition = {data.spec_id, data.partition},
+          .record_count = masked.mask.hidden_count(),
+          .size_bytes = writer.finish(),
+          .referenced_data_file = data.path,
+          .content_offset = blob.offset,
+          .content_size = blob.length};
 }
 
 }  // namespace
@@ -127,8 +109,17 @@ std::vector<ManifestEntry> store_masks(const SnapshotDraft& draft,
     if (!file.mask.empty()) stored.push_back(&file);
   }
   if (stored.empty()) return {};
-  return draft.table.metadata().format_version >= 3 ? store_vectors(draft, stored)
-                                                    : store_position_files(draft, stored, options);
+  const Runtime& runtime = *draft.table.context().runtime;
+  const StatsCodec stats(draft.table, std::array{kDeletedPathColumn, kDeletedPositionColumn});
+  std::vector<ManifestEntry> entries(stored.size());
+  const auto write = [&](size_t i) {
+    runtime.check_cancelled();
+    entries[i] = draft.table.metadata().format_version >= 3
+                     ? store_vector(draft, *stored[i])
+                     : store_position_file(draft, *stored[i], options, stats);
+  };
+  overlap_requests(draft.table.metadata().location, stored.size(), write, runtime.threads.get());
+  return entries;
 }
 
 }  // namespace limno::iceberg
