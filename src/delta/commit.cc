@@ -76,7 +76,7 @@ std::string serialize(const TableVersion* previous, Commit commit) {
 
 // The commit has landed, so nothing may fail it now. A checkpoint that is missed costs readers
 // some time, until the next is due.
-VersionPtr with_upkeep(VersionPtr version) noexcept {
+VersionPtr with_upkeep(VersionPtr version, bool keeps_log) noexcept {
   try {
     const Settings settings = read_settings(version->header.metadata.configuration);
     if (version->number == 0 || version->number % settings.checkpoint_interval != 0) return version;
@@ -84,7 +84,8 @@ VersionPtr with_upkeep(VersionPtr version) noexcept {
     const TableContext table = version->table;
     const LogListing listing = table.committer->list();
     version = load_version(table, listing, version->number);
-    if (settings.cleans_log) clean_log(*version, listing, settings.log_retention_millis);
+    if (settings.cleans_log && !keeps_log)
+      clean_log(*version, listing, settings.log_retention_millis);
   } catch (...) {  // see above
   }
   return version;
@@ -110,13 +111,14 @@ VersionPtr try_commit(const TableContext& table, const TableVersion* previous, C
   next->header = commit.header;
   next->columns = read_columns(next->header.protocol, next->header.metadata);
   for (const SetTransaction& one : commit.transactions) next->transactions[one.app_id] = one;
+  const bool keeps_log = commit.keeps_log;
   const std::string actions = serialize(previous, std::move(commit));
 
   table.runtime->check_cancelled();
   std::optional<LogFile> file = table.committer->commit(next->number, actions);
   if (!file) return nullptr;
   next->segment.commits.push_back(std::move(*file));
-  return with_upkeep(std::move(next));
+  return with_upkeep(std::move(next), keeps_log);
 }
 
 }  // namespace limno::delta

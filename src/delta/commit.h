@@ -14,6 +14,7 @@ struct Commit {
   std::vector<RemoveFile> removes;
   std::vector<ChangeDataFile> change_data;
   std::vector<SetTransaction> transactions;
+  bool keeps_log = false;  // even if a checkpoint is due, and the log would be cleaned after it
 };
 
 // Refuses an append-only table.

@@ -229,7 +229,8 @@ class Expiry {
                             .read_version = latest->number,
                             .is_blind_append = true,
                             .metrics = metrics};
-      if (table_.commit({.info = info, .header = latest->header})) return;
+      // The log is still to be read for the files to delete.
+      if (table_.commit({.info = info, .header = latest->header, .keeps_log = true})) return;
       if (!backoff.wait()) {
         fail(ErrorKind::conflict, "other writers committed before {} {} times", operation,
              backoff.attempts());

@@ -397,3 +397,13 @@ def test_rewritten_manifests_are_ordered_by_partition(limno):
     partitions = [entry["data_file"]["partition"]["p"] for entry in entries]
     assert partitions == sorted(list(range(8)) * 3)
     assert [entry["sequence_number"] for entry in entries] == [1, 2, 3] * 8
+
+
+def test_a_delta_vacuum_frees_files_though_its_own_commit_would_clean_the_log(limno):
+    table = with_history(limno, "delta")
+    table.sql("""ALTER TABLE {t} SET TBLPROPERTIES
+        ('delta.checkpointInterval' = 1, 'delta.logRetentionDuration' = 'interval 0 seconds')""")
+    table.sql(VACUUM_ALL)
+
+    [[detail]] = table.sql("DESCRIBE DETAIL {t}")
+    assert len(list(table.path.glob("zone=*/*"))) == detail["numFiles"]
