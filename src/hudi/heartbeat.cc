@@ -4,6 +4,7 @@
 #include "base/ids.h"
 #include "hudi/table_config.h"
 #include "storage/directories.h"
+#include "storage/posix.h"
 
 namespace limno::hudi {
 namespace {
@@ -24,10 +25,11 @@ std::string Heartbeat::path_in(const std::string& location, const std::string& i
   return meta_path(location, ".heartbeat/" + instant);
 }
 
-Heartbeat::Heartbeat(const TableDirectory& table, const std::string& instant) {
+Heartbeat::Heartbeat(const TableDirectory& table, const std::string& instant, bool lasts) {
   const std::string path = path_in(table.location, instant);
   if (is_local(path)) {
     file_ = FileLock::try_acquire(path);
+    if (file_ && lasts) posix::sync_directory(std::string(parent_of(strip_authority(path))));
   } else {
     object_ = start_in_bucket(table, path);
   }

@@ -14,8 +14,8 @@ class Heartbeat {
  public:
   static std::string path_in(const std::string& location, const std::string& instant);
 
-  // Fails with `conflict` if the instant has one.
-  Heartbeat(const TableDirectory& table, const std::string& instant);
+  // Fails with `conflict` if the instant has one. If it `lasts`, a power cut leaves it there.
+  Heartbeat(const TableDirectory& table, const std::string& instant, bool lasts);
   // Removes it, unless it was left.
   ~Heartbeat();
   Heartbeat(const Heartbeat&) = delete;

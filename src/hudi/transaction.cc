@@ -99,20 +99,19 @@ Transaction::Transaction(const TableLock& lock, TablePtr table, std::string acti
                          std::string_view plan)
     : table_(std::move(table)), action_(std::move(action)), time_(table_->next_time()) {
   lock.check_held();
-  heartbeat_.emplace(table_->directory(), time_);
+  start_heartbeat();
   if (!table_->store().create_if_absent(path_in(State::requested), plan)) {
     fail(ErrorKind::conflict, "a writer that takes no lock began the instant {} too", time_);
   }
-  table_->store().create_if_absent(path_in(State::inflight), action_ == kClean ? plan : "");
+  mark_inflight(action_ == kClean ? plan : "");
 }
 
 Transaction::Transaction(const TableLock& lock, TablePtr table, const Instant& instant)
     : table_(std::move(table)), action_(instant.action), time_(instant.time) {
   lock.check_held();
   remove_traces(*table_, time_);
-  heartbeat_.emplace(table_->directory(), time_);
-  table_->store().create_if_absent(path_in(State::inflight),
-                                   action_ == kClean ? table_->read_plan(instant) : "");
+  start_heartbeat();
+  mark_inflight(action_ == kClean ? table_->read_plan(instant) : "");
 }
 
 Transaction::Transaction(TablePtr table, std::string time)
@@ -122,6 +121,20 @@ Transaction::Transaction(TablePtr table, std::string time)
 
 Transaction::~Transaction() {
   if (!may_have_completed_) abandon();
+}
+
+// A service that is inflight with no heartbeat passes for Java's, and is left alone for minutes.
+void Transaction::start_heartbeat() {
+  heartbeat_.emplace(table_->directory(), time_, is_service(action_));
+}
+
+void Transaction::mark_inflight(std::string_view content) {
+  try {
+    table_->store().create_if_absent(path_in(State::inflight), content);
+  } catch (const Error&) {
+    abandon();
+    throw;
+  }
 }
 
 std::string Transaction::path_in(State state) const {

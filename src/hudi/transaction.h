@@ -67,6 +67,8 @@ class Transaction {
   void complete(const TableLock& lock, const TableState& now, const Commit& commit);
 
  private:
+  void start_heartbeat();
+  void mark_inflight(std::string_view content);
   std::string path_in(State state) const;
   void mark_partition(const std::string& partition) const;
   std::string mark(const GroupId& group, std::string name, std::string_view kind);

@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <system_error>
 
-#include "base/error.h"
 #include "storage/path.h"
+#include "storage/posix.h"
 
 namespace limno {
 
@@ -16,10 +16,7 @@ bool is_local(std::string_view path) {
 }
 
 void make_directory(const std::string& path) {
-  if (!is_local(path)) return;
-  std::error_code error;
-  std::filesystem::create_directories(strip_authority(path), error);
-  if (error) fail(ErrorKind::io, "cannot create {}: {}", path, error.message());
+  if (is_local(path)) posix::make_directories(std::string(strip_authority(path)));
 }
 
 void remove_empty_directories(const std::string& path) noexcept {

@@ -12,18 +12,16 @@
 #include "storage/drafts.h"
 #include "storage/object_store.h"
 #include "storage/path.h"
+#include "storage/posix.h"
 
 namespace limno {
 namespace {
 
-bool is_missing(int code) {
-  return code == ENOENT || code == ENOTDIR;
-}
-
-[[noreturn]] void fail_on(std::string_view action, std::string_view path, int code = errno) {
-  fail(is_missing(code) ? ErrorKind::not_found : ErrorKind::io, "cannot {} {}: {}", action, path,
-       std::generic_category().message(code));
-}
+using posix::Descriptor;
+using posix::directory_of;
+using posix::fail_on;
+using posix::is_missing;
+using posix::sync_directory;
 
 std::string native_path(const std::string& path) {
   const std::string_view scheme = scheme_of(path);
@@ -39,33 +37,6 @@ std::string native_path(const std::string& path) {
   return std::string(strip_authority(path));
 }
 
-class Descriptor {
- public:
-  Descriptor(const std::string& path, int flags, std::string_view action)
-      : fd_(::open(path.c_str(), flags | O_CLOEXEC, 0666)) {
-    if (fd_ < 0) fail_on(action, path);
-  }
-  ~Descriptor() { ::close(fd_); }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-
-  int get() const { return fd_; }
-
- private:
-  int fd_;
-};
-
-std::string directory_of(const std::string& path) {
-  const std::string_view parent = parent_of(path);
-  return parent.empty() ? "." : std::string(parent);
-}
-
-void sync_directory(const std::string& directory) {
-  const Descriptor handle(directory, O_RDONLY | O_DIRECTORY, "open");
-  // Some file systems cannot sync a directory, and say so with EINVAL.
-  if (::fsync(handle.get()) != 0 && errno != EINVAL) fail_on("sync", directory);
-}
-
 // Where this thread has removed files that a power cut could still bring back. It is synced before
 // the thread publishes anything or removes elsewhere, so that a rollback's steps last in their
 // order, while emptying a directory costs one sync and not one for each file.
@@ -79,14 +50,6 @@ void sync_removals() {
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::not_found) throw;
   }
-}
-
-void make_directories(const std::string& directory) {
-  if (::access(directory.c_str(), F_OK) == 0) return;
-  const std::string parent = directory_of(directory);
-  if (parent != directory) make_directories(parent);
-  if (::mkdir(directory.c_str(), 0777) != 0 && errno != EEXIST) fail_on("create", directory);
-  sync_directory(parent);
 }
 
 class LocalInput final : public InputFile {
@@ -124,7 +87,7 @@ class LocalInput final : public InputFile {
 class LocalOutput final : public OutputFile {
  public:
   explicit LocalOutput(std::string path) : path_(std::move(path)) {
-    make_directories(directory_of(path_));
+    posix::make_directories(directory_of(path_));
     handle_ = std::make_unique<Descriptor>(path_, O_WRONLY | O_CREAT | O_EXCL, "create");
   }
   ~LocalOutput() override {

@@ -100,6 +100,18 @@ def limno(limno):
         yield warm
 
 
+def test_no_power_cut_leaves_a_hudi_compaction_looking_like_javas(limno):
+    """Java's have no heartbeat, and are left alone for minutes."""
+    images = Recording(Subject(limno, "update_and_services", "hudi9")).images
+    checked = 0
+    for paths in ({entry.path for entry in image} for image in images):
+        pending = re.findall(r"t/.hoodie/timeline/(\d+).compaction.inflight", " ".join(paths))
+        if pending and not any(re.search(rf"{pending[0]}_\d+.commit$", path) for path in paths):
+            assert f"db/t/.hoodie/.heartbeat/{pending[0]}" in paths
+            checked += 1
+    assert checked > 0
+
+
 @pytest.mark.parametrize(("name", "kind"), CASES)
 def test_a_table_survives(limno, name, kind, record_property):
     root = limno.warehouse
@@ -124,7 +136,9 @@ def test_a_table_survives(limno, name, kind, record_property):
         left = [e.path for e in image if e.content is not None and (root / e.path).exists()]
         metadata = max(root.rglob("*.metadata.json"), key=os.path.getmtime, default=None)
         # Until a table is in its catalog, its directory is nobody's to clear.
-        assert subject.is_created or litter(left, metadata.read_text() if metadata else "") == []
+        # A former owner keeps its files.
+        if not subject.is_created and not subject.operation.owner:
+            assert litter(left, metadata.read_text() if metadata else "") == []
         recovered.add(state)
 
     def fail(point, verdict):

@@ -28,6 +28,8 @@ class Operation:
     kinds: tuple = tuple(KINDS)
     before: tuple = ()  # more commands that prepare the table
     commits_midway: bool = False
+    mirror: str = ""  # the format of one that it makes
+    owner: str = ""  # the format that takes the writes after it
 
 
 def only(*prefixes):
@@ -40,6 +42,28 @@ RECORD_INDEX = "CREATE INDEX record_index ON {t} (id)"
 MERGE = """MERGE INTO {t} AS t USING (VALUES (4), (5), (60)) AS s (id) ON t.id = s.id
     WHEN MATCHED AND s.id = 5 THEN DELETE WHEN MATCHED THEN UPDATE SET n = n + 1
     WHEN NOT MATCHED THEN INSERT VALUES (s.id, 0, 'z2')"""
+
+
+def setting(properties):
+    pairs = ", ".join(f"'{key}' = '{value}'" for key, value in properties.items())
+    return f"ALTER TABLE {{t}} SET TBLPROPERTIES ({pairs})"
+
+
+# With these, all the upkeep that can follow a write is due after the next.
+EAGER_HUDI = {
+    "hoodie.compact.inline.max.delta.commits": 5,
+    "hoodie.metadata.compact.max.delta.commits": 5,
+    "hoodie.clean.commits.retained": 1,
+    "hoodie.keep.min.commits": 2,
+    "hoodie.keep.max.commits": 3,
+}
+EAGER_DELTA = {"delta.checkpointInterval": 1, "delta.logRetentionDuration": "interval 0 seconds"}
+EAGER_ICEBERG = {
+    "write.metadata.delete-after-commit.enabled": "true",
+    "write.metadata.previous-versions-max": 1,
+    "commit.manifest.min-count-to-merge": 2,
+}
+UPDATE = "UPDATE {t} SET n = n + 1 WHERE id = 4"
 OPERATIONS = {
     "create": Operation("CREATE TABLE {t} USING {using} PARTITIONED BY (zone) AS " + FIRST_ROWS),
     "replace": Operation(
@@ -47,7 +71,10 @@ OPERATIONS = {
     ),
     "insert": Operation("INSERT INTO {t} VALUES (41, 0, 'z1'), (42, 0, 'z2')"),
     "overwrite": Operation("INSERT OVERWRITE {t} VALUES (1, 9, 'z1'), (43, 9, 'z2')"),
-    "update": Operation("UPDATE {t} SET n = n + 1 WHERE id = 4"),
+    "update": Operation(UPDATE),
+    "update_and_services": Operation(UPDATE, only("hudi"), (setting(EAGER_HUDI),)),
+    "update_and_checkpoint": Operation(UPDATE, only("delta"), (setting(EAGER_DELTA),)),
+    "update_and_trim": Operation(UPDATE, only("iceberg"), (setting(EAGER_ICEBERG),)),
     "delete": Operation("DELETE FROM {t} WHERE id = 4"),
     "merge": Operation(MERGE, ALL),
     "merge_by_index": Operation(MERGE, only("hudi"), (RECORD_INDEX,)),
@@ -60,10 +87,20 @@ OPERATIONS = {
     "convert_deletes": Operation(
         "CALL system.convert_equality_deletes('{name}')", only("iceberg"), (EQUALITY,)
     ),
+    "rewrite_deletes": Operation(
+        "CALL system.rewrite_position_delete_files(table => '{name}',"
+        " options => map('rewrite-all', 'true'))",
+        ("iceberg",),
+    ),
     "rewrite_manifests": Operation(MANIFESTS.replace("{t}", "{name}")),
     "expire": Operation(EXPIRE.replace("{t}", "{name}"), ALL, ("OPTIMIZE {t} FULL",)),
     "vacuum": Operation(VACUUM_ALL, before=("OPTIMIZE {t} FULL",)),
     "create_index": Operation(RECORD_INDEX.replace("INDEX", "INDEX IF NOT EXISTS"), only("hudi")),
+    "to_delta": Operation(("convert", "{t}", "--to", "delta"), ("iceberg",), mirror="delta"),
+    "to_iceberg": Operation(("convert", "{t}", "--to", "iceberg"), only("delta"), mirror="iceberg"),
+    "own_delta": Operation(
+        ("convert", "{t}", "--to", "delta", "--own"), ("iceberg",), owner="delta"
+    ),
 }
 CASES = [(name, kind) for name, operation in OPERATIONS.items() for kind in operation.kinds]
 
@@ -77,10 +114,11 @@ RECORDS = re.compile(
 )
 
 
-def using_of(kind):
+def using_of(kind, commits_per_compaction=5):
     """A Hudi writer that cannot end its lock in a bucket leaves it to run out."""
-    short_lock = ", 'hoodie.write.lock.storage.validity.timeout.secs' = '10')"
-    return USING[kind][:-1] + short_lock if kind.startswith("hudi") else USING[kind]
+    hudi = f""", 'hoodie.write.lock.storage.validity.timeout.secs' = '10',
+        'hoodie.compact.inline.max.delta.commits' = '{commits_per_compaction}')"""
+    return USING[kind][:-1] + hudi if kind.startswith("hudi") else USING[kind]
 
 
 class Subject:
@@ -95,7 +133,7 @@ class Subject:
         self._words = {
             "t": self.table,
             "name": path or self.table,
-            "using": using_of(kind),
+            "using": using_of(kind, commits_per_compaction=20),
             "first": 1,
         }
         (limno.directory / "changes.csv").write_text(CHANGES)
@@ -149,13 +187,20 @@ class Subject:
 
     def check_recovery(self, rows):
         """It takes further writes, and is then emptied of all that came before."""
+        if self.operation.mirror:
+            self.limno.run(*self.arguments)
+            mirror = by_path(self.limno.warehouse / "db/t", self.operation.mirror)
+            assert self.limno.query(f"FROM {mirror} ORDER BY id") == self.new
+            self.limno.sql(f"DROP TABLE {mirror} PURGE")
+        elif rows != self.new or self.old == self.new or self.operation.commits_midway:
+            self.limno.run(*self.arguments)
         script = """FROM {t} ORDER BY id;
             INSERT INTO {t} (id, n, zone) VALUES (99, 0, 'z0'); SELECT count(*) AS n FROM {t};
             INSERT OVERWRITE {t} SELECT * FROM {t} WHERE id = 99;"""
         script += VACUUM_ALL + "SELECT id FROM {t}"
-        if rows != self.new or self.old == self.new or self.operation.commits_midway:
-            self.limno.run(*self.arguments)
-        whole, count, *_, last = self.limno.sql(script.format(**self._words))
+        owner = self.operation.owner
+        table = by_path(self.limno.warehouse / "db/t", owner) if owner else self.table
+        whole, count, *_, last = self.limno.sql(script.format(t=table))
         assert (whole, count, last) == (self.new, [{"n": len(self.new) + 1}], [{"id": 99}])
 
 
