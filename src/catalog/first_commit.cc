@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <filesystem>
 #include <utility>
 
 #include "catalog/forwarding_table.h"
+#include "storage/directories.h"
 
 namespace limno {
 namespace {
@@ -19,8 +19,11 @@ class DirectoryLock {
  public:
   explicit DirectoryLock(const std::string& location) {
     if (!scheme_of(location).empty()) return;
-    std::error_code ignored;
-    std::filesystem::create_directories(location, ignored);
+    try {
+      make_directory(location);
+    } catch (const Error&) {
+      return;
+    }
     descriptor_ = ::open(location.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     while (descriptor_ >= 0 && ::flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
     }

@@ -2,13 +2,14 @@
 #include <sys/stat.h>
 
 #include <chrono>
-#include <filesystem>
+#include <system_error>
 #include <thread>
 #include <unordered_map>
 #include <utility>
 
 #include "base/ids.h"
 #include "catalog/sql_connection.h"
+#include "storage/posix.h"
 
 namespace limno {
 namespace {
@@ -92,17 +93,17 @@ class SqliteConnection final : public SqlConnection {
   FileId file_id() const {
     struct stat status{};
     if (::stat(path_.c_str(), &status) == 0) return {status.st_dev, status.st_ino};
-    if (errno != ENOENT && errno != ENOTDIR) fail_to_open({errno, std::generic_category()});
+    if (errno != ENOENT && errno != ENOTDIR) fail_to_open(std::generic_category().message(errno));
     return {};
   }
 
   void open(const FileId& file, bool writes) {
     close();
-    std::error_code error;
-    if (writes) {
-      std::filesystem::create_directories(std::filesystem::path(path_).parent_path(), error);
+    try {
+      if (writes) posix::make_directories(posix::directory_of(path_));
+    } catch (const Error& error) {
+      fail_to_open(error.what());
     }
-    if (error) fail_to_open(error);
 
     // A reader asks for write access too, to roll back what a killed writer left. SQLite settles
     // for less where the file is write-protected.
@@ -149,8 +150,8 @@ class SqliteConnection final : public SqlConnection {
     return 1;
   }
 
-  [[noreturn]] void fail_to_open(const std::error_code& error) const {
-    fail(ErrorKind::io, "cannot open the catalog {}: {}", path_, error.message());
+  [[noreturn]] void fail_to_open(std::string_view cause) const {
+    fail(ErrorKind::io, "cannot open the catalog {}: {}", path_, cause);
   }
 
   void check(int code) const {

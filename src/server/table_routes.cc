@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <filesystem>
 
 #include "base/format.h"
 #include "base/ids.h"
@@ -17,6 +16,7 @@
 #include "server/routes.h"
 #include "server/server_rows.h"
 #include "server/urls.h"
+#include "storage/directories.h"
 
 namespace limno::server {
 namespace {
@@ -159,9 +159,7 @@ Response stage(const Call& call, const Draft& draft) {
     rows.commit();
   }
   // DuckDB writes its first manifest there without making it.
-  if (const std::string real = canonical_location(parent_of(draft.path)); scheme_of(real).empty()) {
-    std::filesystem::create_directories(real);
-  }
+  make_directory(canonical_location(parent_of(draft.path)));
   const Properties settings = wants_credentials(call, kDelegationHeader)
                                   ? credentials_for_staged(call, draft.footprint)
                                   : Properties();

@@ -45,7 +45,13 @@ void make_directories(const std::string& directory) {
   const std::string parent = directory_of(directory);
   if (parent != directory) make_directories(parent);
   if (::mkdir(directory.c_str(), 0777) != 0 && errno != EEXIST) fail_on("create", directory);
-  sync_directory(parent);
+  try {
+    sync_directory(parent);
+  } catch (const Error&) {
+    // Or the next caller would take it to be synced.
+    ::rmdir(directory.c_str());
+    throw;
+  }
 }
 
 }  // namespace limno::posix

@@ -122,6 +122,8 @@ def test_a_table_survives(limno, name, kind, record_property):
     restore(root, first, AGE_SECONDS)
     recording = Recording(subject)
     assert any(call.name == "sync" for call in recording.calls) or subject.old == subject.new
+    restore(root, recording.confirmed[0])
+    subject.check_rows(0)
 
     recovered = set()
 

@@ -98,6 +98,7 @@ OPERATIONS = {
     "create_index": Operation(RECORD_INDEX.replace("INDEX", "INDEX IF NOT EXISTS"), only("hudi")),
     "to_delta": Operation(("convert", "{t}", "--to", "delta"), ("iceberg",), mirror="delta"),
     "to_iceberg": Operation(("convert", "{t}", "--to", "iceberg"), only("delta"), mirror="iceberg"),
+    "to_hudi": Operation(("convert", "{t}", "--to", "hudi"), ("delta",), mirror="hudi"),
     "own_delta": Operation(
         ("convert", "{t}", "--to", "delta", "--own"), ("iceberg",), owner="delta"
     ),
@@ -179,19 +180,28 @@ class Subject:
         assert status in (None, 0, 1), message
         if status == 0:
             assert rows == self.new, "a confirmed commit is lost"
+            if self.operation.mirror:
+                self.check_mirror()
         elif "nothing was committed" in message:
             assert rows in (self.old, *self.midway), f"something was committed: {message}"
         else:
             assert rows in (self.old, *self.midway, self.new), message
         return rows
 
+    @property
+    def _mirror(self):
+        using = self.operation.mirror
+        return by_path(self.limno.warehouse / ("db/t.hudi" if using == "hudi" else "db/t"), using)
+
+    def check_mirror(self):
+        assert self.limno.query(f"SELECT id, n, zone FROM {self._mirror} ORDER BY id") == self.new
+
     def check_recovery(self, rows):
         """It takes further writes, and is then emptied of all that came before."""
         if self.operation.mirror:
             self.limno.run(*self.arguments)
-            mirror = by_path(self.limno.warehouse / "db/t", self.operation.mirror)
-            assert self.limno.query(f"FROM {mirror} ORDER BY id") == self.new
-            self.limno.sql(f"DROP TABLE {mirror} PURGE")
+            self.check_mirror()
+            self.limno.sql(f"DROP TABLE {self._mirror} PURGE")
         elif rows != self.new or self.old == self.new or self.operation.commits_midway:
             self.limno.run(*self.arguments)
         script = """FROM {t} ORDER BY id;
