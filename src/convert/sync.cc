@@ -41,7 +41,8 @@ class Sync {
     role_ = role.value_or(MirrorRole());
     role_.owner_format = family.owner.format;
     if (formats::mirrors_in_place(mirror_.format) && !role_.borrows_files()) {
-      role_.id = new_mirror_id();
+      role_.id = id_of_new_mirror();
+      is_new_ = true;
     }
     check_metadata_directory_is_free();
     verified_ = read_verified(mirror_, role_.state);
@@ -84,6 +85,14 @@ class Sync {
     std::unique_ptr<NewFiles> written;
   };
 
+  // The first list of pins ends with the id. A conversion that was killed has left that list, and
+  // its files then become the mirror's to clear.
+  std::string id_of_new_mirror() const {
+    std::string id = new_mirror_id();
+    const std::vector<std::string> left = pin_lists(store_, location_, mirror_.format);
+    return left.empty() ? id : left.front().substr(left.front().size() - id.size());
+  }
+
   // The mirror would take such a file for its own, and delete it.
   void check_metadata_directory_is_free() const {
     for (const LiveFile& file : owner_.files) {
@@ -123,7 +132,7 @@ class Sync {
     for (const Step& step : plan_.steps) {
       if (step.kind == Kind::share && step.file->is_inside) names.push_back(step.file->name);
     }
-    return pin_files(store_, location_, mirror_.format, names);
+    return pin_files(store_, location_, mirror_.format, names, is_new_ ? role_.id : "");
   }
 
   void take_step(const Step& step, Result& result) {
@@ -264,6 +273,7 @@ class Sync {
   TableFiles owner_;
   TableFiles before_;
   MirrorRole role_;
+  bool is_new_ = false;
   std::set<Digest> verified_;
   SyncPlan plan_;
   std::vector<Result> results_;  // one for each step

@@ -134,11 +134,12 @@ std::vector<std::string> pin_lists(ObjectStore& store, const std::string& locati
 }
 
 std::string pin_files(ObjectStore& store, const std::string& location, std::string_view format,
-                      std::span<const std::string> files) {
+                      std::span<const std::string> files, std::string_view ending) {
   std::string text(kFirstLine);
   for (const std::string& file : files) text += percent_encode(file, "/=") + '\n';
   text += kLastLine;
   std::string path = join_path(pin_directory(location), formatted("{}-{}", format, random_uuid()));
+  path.replace(path.size() - ending.size(), ending.size(), ending);
   store.replace(path, text);
   return path;
 }

@@ -29,9 +29,10 @@ bool is_metadata_of(std::string_view format, std::string_view path);
 std::vector<std::string> mirrors_at(ObjectStore& store, const std::string& location);
 std::vector<std::string> pin_lists(ObjectStore& store, const std::string& location,
                                    std::string_view format);
-// Adds a list of files, which are relative to the location, and returns its path.
+// Adds a list of files, which are relative to the location, and returns its path. Its UUID ends
+// with `ending`.
 std::string pin_files(ObjectStore& store, const std::string& location, std::string_view format,
-                      std::span<const std::string> files);
+                      std::span<const std::string> files, std::string_view ending = {});
 // Visits, relative to the location, the files that the other formats have pinned. Returns those
 // formats.
 std::vector<std::string> for_each_pinned_file(ObjectStore& store, const std::string& location,

@@ -112,6 +112,18 @@ def test_no_power_cut_leaves_a_hudi_compaction_looking_like_javas(limno):
     assert checked > 0
 
 
+def test_a_mirror_takes_over_the_files_of_a_conversion_that_was_killed(limno):
+    subject = Subject(limno, "to_delta", "iceberg")
+    images = Recording(subject).images
+    killed = next(image for image in images if any(e.path.endswith(".bin") for e in image))
+    restore(limno.warehouse, killed)
+    limno.run(*subject.arguments)
+
+    vectors = list(limno.warehouse.glob("db/t/_limno/*/*.bin"))
+    assert len(vectors) > 1
+    assert len({vector.parent for vector in vectors}) == 1
+
+
 @pytest.mark.parametrize(("name", "kind"), CASES)
 def test_a_table_survives(limno, name, kind, record_property):
     root = limno.warehouse
