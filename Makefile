@@ -75,8 +75,7 @@ fuzz: limno tools-python ## Run libFuzzer with AddressSanitizer and UBSan, for S
 
 races: tools-duckdb tools-python ## Run the tests of concurrency with ThreadSanitizer
 	$(call compile,races,build/races,limno)
-	TSAN_OPTIONS='halt_on_error=1 suppressions=$(CURDIR)/tests/concurrency/races.supp' \
-	  LIMNO_BIN=build/races/bin/limno $(PYTEST) tests/concurrency tests/server/test_operation.py
+	LIMNO_BIN=build/races/bin/limno $(PYTEST) tests/concurrency tests/server/test_operation.py
 
 sanitize: tools-duckdb tools-python ## The same as test, with AddressSanitizer and UBSan
 	$(call compile,sanitize,build/sanitize,all)

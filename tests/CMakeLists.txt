@@ -50,3 +50,10 @@ else()
   target_sources(fuzz PRIVATE fuzz/replay.cc)
   target_link_libraries(fuzz PRIVATE limno_sql limno_server)
 endif()
+
+add_library(duckdb_edges OBJECT concurrency/duckdb_edges.cc)
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES sanitize=thread)
+  target_sources(limno PRIVATE $<TARGET_OBJECTS:duckdb_edges>)
+  target_link_options(limno PRIVATE
+    "LINKER:--export-dynamic-symbol=_ZN6duckdb*,--export-dynamic-symbol=__tsan_default_*")
+endif()
