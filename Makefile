@@ -30,7 +30,7 @@ LIMNO_BIN=$(1)/bin/limno $(PYTEST) --numprocesses $(JOBS) --dist loadscope $(2)
 endef
 
 .NOTPARALLEL:
-.PHONY: limno python package demo test test-install test-services test-jvm faults soak fuzz races sanitize lint format bench clean help
+.PHONY: limno python package demo test test-install test-services test-jvm faults soak fuzz races sanitize lint format bench clean help tools
 
 limno: tools-duckdb ## Build build/bin/limno and build/lib/liblimno.so (the default)
 	$(call compile,release,build,limno limno_library)
@@ -103,6 +103,9 @@ clean: ## Remove build/; the tools and their caches stay
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
+
+tools: ## Install every tool and peer now, and not when each is first needed
+	@scripts/env.sh $(filter-out pom,$(sort $(basename $(notdir $(wildcard scripts/peers/*)))))
 
 tools-%:
 	@scripts/env.sh $*
