@@ -90,10 +90,15 @@ std::string write_plan(const TableView& view, std::span<const std::vector<Rewrit
                        Record::requested_replace);
 }
 
+bool is_failed_compaction(const TableState& table, const Instant& instant) {
+  return instant.action == kCompaction && has_failed(table, instant);
+}
+
 std::set<GroupId> busy_groups(const TableState& table) {
   std::set<GroupId> groups;
   for (const Instant& instant : table.instants()) {
     if (is_own_clustering(table, instant) && has_failed(table, instant)) continue;
+    if (is_failed_compaction(table, instant)) continue;
     groups.merge(table.planned_groups(instant));
   }
   return groups;
@@ -280,6 +285,10 @@ class Clustering final : public PendingRewrite, public SharedWrite {
 };
 
 std::vector<DataFile> merge_logs(OpenTable& table, std::span<const RewriteInput> inputs) {
+  const auto is_left = [&](const Instant& instant) {
+    return is_failed_compaction(table.view->table(), instant);
+  };
+  if (inputs.empty() && std::ranges::none_of(table.view->table().instants(), is_left)) return {};
   std::set<GroupId> groups;
   for (const RewriteInput& input : inputs) groups.insert(group_of(input.file()));
   const std::vector<ServiceResult> results = compact(table.view->table(), &groups);

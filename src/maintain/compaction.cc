@@ -76,7 +76,7 @@ class Compaction {
         options_(options),
         workers_(dynamic_cast<RewriteWorkers*>(&table)),
         rewrites_(rewrites_of(table, engine)),
-        write_(rewrites_->begin()),
+        write_(begin()),
         store_(write_->base()->info().store) {}
 
   RewriteResult run() {
@@ -99,6 +99,15 @@ class Compaction {
   }
 
  private:
+  // A merge of logs that was cut short holds its files until it is finished, which any merge does.
+  std::unique_ptr<PendingRewrite> begin() {
+    if (rewrites_->merge_logs && !options_.dry_run) {
+      const std::vector<DataFile> files = rewrites_->merge_logs({});
+      if (!files.empty()) count_added(files);
+    }
+    return rewrites_->begin();
+  }
+
   std::vector<RewriteInput> candidates() const {
     std::vector<RewriteInput> inputs = write_->inputs(options_.filter);
     std::erase_if(inputs, [&](const RewriteInput& input) {
@@ -195,7 +204,7 @@ class Compaction {
 
   // The same files as the table now has them, less those that have gone.
   Tasks replan(const Tasks& tasks) {
-    write_ = rewrites_->begin();
+    write_ = begin();
     const std::unordered_set<std::string> paths = paths_of(tasks);
     std::vector<RewriteInput> inputs = candidates();
     std::erase_if(inputs,
@@ -279,10 +288,10 @@ class Compaction {
   const CompactionOptions& options_;
   RewriteWorkers* workers_;  // null if the work is done here
   std::shared_ptr<FileRewrites> rewrites_;
+  RewriteResult result_;
   // The one that the next tasks were planned on; null if they must be planned again.
   std::unique_ptr<PendingRewrite> write_;
   std::shared_ptr<ObjectStore> store_;
-  RewriteResult result_;
 };
 
 }  // namespace

@@ -112,6 +112,17 @@ def test_no_power_cut_leaves_a_hudi_compaction_looking_like_javas(limno):
     assert checked > 0
 
 
+def test_optimize_finishes_a_hudi_compaction_that_was_killed(limno):
+    subject = Subject(limno, "compact", "hudi9")
+    images = Recording(subject).images
+    killed = next(i for i in images if any(e.path.endswith("compaction.inflight") for e in i))
+    restore(limno.warehouse, killed)
+    [plan] = limno.warehouse.glob("db/t/.hoodie/timeline/*.compaction.requested")
+    limno.run(*subject.arguments)
+
+    assert list(plan.parent.glob(f"{plan.name.partition('.')[0]}_*.commit"))
+
+
 def test_a_mirror_takes_over_the_files_of_a_conversion_that_was_killed(limno):
     subject = Subject(limno, "to_delta", "iceberg")
     images = Recording(subject).images
