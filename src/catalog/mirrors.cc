@@ -87,6 +87,13 @@ void purge_unshared(const DirectoryFormat& format, TableDirectory directory) {
   directory.store = only_own_files(store, directory.location, format.name(), role);
   format.purge(directory);
   if (!role) return;
+  if (role->borrows_files()) {
+    // Those that a killed conversion left, which no version names.
+    std::vector<std::string> left;
+    store->list(join_path(directory.location, mirror_directory(*role)), Listing::recursive,
+                [&](const ObjectInfo& file) { left.push_back(file.path); });
+    if (!left.empty()) directory.store->remove_all(left);
+  }
   forget_mirror(*store, directory.location, format.name());
   if (!role->borrows_files()) remove_empty_directories(directory.location);
 }

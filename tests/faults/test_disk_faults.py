@@ -129,10 +129,9 @@ def test_a_mirror_takes_over_the_files_of_a_conversion_that_was_killed(limno):
     killed = next(image for image in images if any(e.path.endswith(".bin") for e in image))
     restore(limno.warehouse, killed)
     limno.run(*subject.arguments)
+    limno.sql(f"DROP TABLE {subject.mirror} PURGE")
 
-    vectors = list(limno.warehouse.glob("db/t/_limno/*/*.bin"))
-    assert len(vectors) > 1
-    assert len({vector.parent for vector in vectors}) == 1
+    assert list(limno.warehouse.glob("db/t/_limno/*/*")) == []
 
 
 @pytest.mark.parametrize(("name", "kind"), CASES)

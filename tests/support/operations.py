@@ -189,19 +189,19 @@ class Subject:
         return rows
 
     @property
-    def _mirror(self):
+    def mirror(self):
         using = self.operation.mirror
         return by_path(self.limno.warehouse / ("db/t.hudi" if using == "hudi" else "db/t"), using)
 
     def check_mirror(self):
-        assert self.limno.query(f"SELECT id, n, zone FROM {self._mirror} ORDER BY id") == self.new
+        assert self.limno.query(f"SELECT id, n, zone FROM {self.mirror} ORDER BY id") == self.new
 
     def check_recovery(self, rows):
         """It takes further writes, and is then emptied of all that came before."""
         if self.operation.mirror:
             self.limno.run(*self.arguments)
             self.check_mirror()
-            self.limno.sql(f"DROP TABLE {self._mirror} PURGE")
+            self.limno.sql(f"DROP TABLE {self.mirror} PURGE")
         elif rows != self.new or self.old == self.new or self.operation.commits_midway:
             self.limno.run(*self.arguments)
         script = """FROM {t} ORDER BY id;
