@@ -10,9 +10,21 @@
 #include "iceberg/mirror.h"
 #include "model/mirror_files.h"
 #include "storage/directories.h"
+#include "storage/drafts.h"
 
 namespace limno::formats {
 namespace {
+
+// The files of a killed conversion, which no version of the mirror names.
+void remove_leftovers(ObjectStore& store, const std::string& location, const MirrorRole& role) {
+  const bool is_in_place = role.borrows_files();
+  std::vector<std::string> left;
+  store.list(is_in_place ? join_path(location, mirror_directory(role)) : location,
+             Listing::recursive, [&](const ObjectInfo& file) {
+               if (is_in_place || is_draft(file.path)) left.push_back(file.path);
+             });
+  if (!left.empty()) store.remove_all(left);
+}
 
 // No table's usual directory has a dot in its name.
 constexpr std::string_view kSeparateSuffix = ".hudi";
@@ -87,13 +99,7 @@ void purge_unshared(const DirectoryFormat& format, TableDirectory directory) {
   directory.store = only_own_files(store, directory.location, format.name(), role);
   format.purge(directory);
   if (!role) return;
-  if (role->borrows_files()) {
-    // Those that a killed conversion left, which no version names.
-    std::vector<std::string> left;
-    store->list(join_path(directory.location, mirror_directory(*role)), Listing::recursive,
-                [&](const ObjectInfo& file) { left.push_back(file.path); });
-    if (!left.empty()) directory.store->remove_all(left);
-  }
+  remove_leftovers(*directory.store, directory.location, *role);
   forget_mirror(*store, directory.location, format.name());
   if (!role->borrows_files()) remove_empty_directories(directory.location);
 }

@@ -15,6 +15,7 @@
 #include "hudi/upkeep.h"
 #include "model/arrow_types.h"
 #include "storage/directories.h"
+#include "storage/drafts.h"
 
 namespace limno::hudi {
 namespace {
@@ -91,7 +92,13 @@ class HudiMirror final : public MirrorTarget {
     }
     complete(transaction(), commit);
     transaction_.reset();
-    refresh();
+    try {
+      refresh();
+    } catch (const Error& error) {
+      // After any other kind of error, the caller would delete the files that it has committed.
+      fail(ErrorKind::unknown_outcome, "the mirror was committed, but not checked: {}",
+           error.what());
+    }
     try {
       if (run_inline_services(view_->table_ptr())) refresh();
     } catch (const Error&) {
@@ -147,6 +154,7 @@ class HudiMirror final : public MirrorTarget {
     directory_.store->list(directory_.location, Listing::recursive, [&](const ObjectInfo& file) {
       const std::string_view name = file_name_of(file.path);
       if (file.path.compare(prefix, 8, ".hoodie/") == 0 || name == kPartitionMetadata) return;
+      if (is_draft(file.path)) return;
       fail(ErrorKind::already_exists, "the mirror needs {} to itself, but that holds {}",
            directory_.location, name);
     });

@@ -123,6 +123,21 @@ def test_optimize_finishes_a_hudi_compaction_that_was_killed(limno):
     assert list(plan.parent.glob(f"{plan.name.partition('.')[0]}_*.commit"))
 
 
+def test_a_mirror_keeps_its_files_after_an_error_that_follows_its_commit(limno):
+    subject = Subject(limno, "to_hudi", "delta")
+    subject.new = subject.rows()
+    timeline = limno.warehouse / "db/t.hudi/.hoodie"
+
+    def decide(call):
+        is_hit = call.path.endswith("hoodie.properties") and any(timeline.glob("*.replacecommit"))
+        return FAIL_BEFORE if is_hit else PROCEED
+
+    status, message = run_on_faulty_disk(limno, subject.arguments, decide)
+    assert status == 1
+    assert "the mirror was committed" in message
+    subject.check_mirror()
+
+
 def test_a_mirror_takes_over_the_files_of_a_conversion_that_was_killed(limno):
     subject = Subject(limno, "to_delta", "iceberg")
     images = Recording(subject).images
