@@ -5,7 +5,6 @@
 
 #include "storage/directories.h"
 #include "storage/path.h"
-#include "storage/posix.h"
 
 namespace limno::convert {
 namespace {
@@ -18,7 +17,7 @@ bool try_link(const std::string& from, const std::string& to) {
   std::error_code error;
   const auto real = std::filesystem::canonical(strip_authority(from), error);
   if (!error) std::filesystem::create_hard_link(real, strip_authority(to), error);
-  if (!error) posix::sync_directory(std::string(parent_of(strip_authority(to))));
+  if (!error) sync_name(to);
   return !error;
 }
 

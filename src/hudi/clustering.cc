@@ -90,10 +90,6 @@ std::string write_plan(const TableView& view, std::span<const std::vector<Rewrit
                        Record::requested_replace);
 }
 
-bool is_failed_compaction(const TableState& table, const Instant& instant) {
-  return instant.action == kCompaction && has_failed(table, instant);
-}
-
 std::set<GroupId> busy_groups(const TableState& table) {
   std::set<GroupId> groups;
   for (const Instant& instant : table.instants()) {
@@ -285,10 +281,6 @@ class Clustering final : public PendingRewrite, public SharedWrite {
 };
 
 std::vector<DataFile> merge_logs(OpenTable& table, std::span<const RewriteInput> inputs) {
-  const auto is_left = [&](const Instant& instant) {
-    return is_failed_compaction(table.view->table(), instant);
-  };
-  if (inputs.empty() && std::ranges::none_of(table.view->table().instants(), is_left)) return {};
   std::set<GroupId> groups;
   for (const RewriteInput& input : inputs) groups.insert(group_of(input.file()));
   const std::vector<ServiceResult> results = compact(table.view->table(), &groups);
@@ -305,6 +297,14 @@ std::vector<DataFile> merge_logs(OpenTable& table, std::span<const RewriteInput>
   return files;
 }
 
+std::vector<DataFile> finish_merges(OpenTable& table) {
+  const auto is_left = [&](const Instant& instant) {
+    return is_failed_compaction(table.view->table(), instant);
+  };
+  if (std::ranges::none_of(table.view->table().instants(), is_left)) return {};
+  return merge_logs(table, {});
+}
+
 }  // namespace
 
 std::shared_ptr<FileRewrites> file_rewrites(OpenTable& table) {
@@ -317,7 +317,9 @@ std::shared_ptr<FileRewrites> file_rewrites(OpenTable& table) {
       .merge_logs =
           [&table, name](std::span<const RewriteInput> inputs) {
             return concerning(name, [&] { return merge_logs(table, inputs); });
-          }});
+          },
+      .finish_merges = [&table,
+                        name] { return concerning(name, [&] { return finish_merges(table); }); }});
 }
 
 bool is_own_clustering(const TableState& table, const Instant& instant) {

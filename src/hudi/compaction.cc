@@ -79,6 +79,10 @@ void refuse_compaction_during_writes(const TableState& table) {
 
 }  // namespace
 
+bool is_failed_compaction(const TableState& table, const Instant& instant, const TableLock* lock) {
+  return instant.action == kCompaction && has_failed(table, instant, lock);
+}
+
 std::vector<ServiceResult> compact(const TableState& table, const std::set<GroupId>* groups) {
   if (!table.config().merge_on_read) return {};
   std::vector<ServiceResult> results;
@@ -90,7 +94,7 @@ std::vector<ServiceResult> compact(const TableState& table, const std::set<Group
       fail(ErrorKind::unsupported, "it cannot be compacted: {}", reason);
     }
     const auto pending = std::ranges::find_if(now->instants(), [&](const Instant& instant) {
-      return instant.action == kCompaction && has_failed(*now, instant, &*lock);
+      return is_failed_compaction(*now, instant, &*lock);
     });
     if (pending != now->instants().end()) {
       Transaction transaction(*lock, now, *pending);

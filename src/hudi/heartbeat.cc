@@ -4,7 +4,6 @@
 #include "base/ids.h"
 #include "hudi/table_config.h"
 #include "storage/directories.h"
-#include "storage/posix.h"
 
 namespace limno::hudi {
 namespace {
@@ -29,7 +28,7 @@ Heartbeat::Heartbeat(const TableDirectory& table, const std::string& instant, bo
   const std::string path = path_in(table.location, instant);
   if (is_local(path)) {
     file_ = FileLock::try_acquire(path);
-    if (file_ && lasts) posix::sync_directory(std::string(parent_of(strip_authority(path))));
+    if (file_ && lasts) sync_name(path);
   } else {
     object_ = start_in_bucket(table, path);
   }

@@ -20,6 +20,9 @@ struct ServiceResult {
   int64_t files = 0;  // base files written, or files deleted
 };
 
+bool is_failed_compaction(const TableState& table, const Instant& instant,
+                          const TableLock* lock = nullptr);
+
 // Carries out the compactions that are pending and unattended, and then merges every slice that has
 // logs, or only those of `groups`, into a new base file.
 std::vector<ServiceResult> compact(const TableState& table,

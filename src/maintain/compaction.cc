@@ -99,10 +99,9 @@ class Compaction {
   }
 
  private:
-  // A merge of logs that was cut short holds its files until it is finished, which any merge does.
   std::unique_ptr<PendingRewrite> begin() {
-    if (rewrites_->merge_logs && !options_.dry_run) {
-      const std::vector<DataFile> files = rewrites_->merge_logs({});
+    if (rewrites_->finish_merges && !options_.dry_run) {
+      const std::vector<DataFile> files = rewrites_->finish_merges();
       if (!files.empty()) count_added(files);
     }
     return rewrites_->begin();

@@ -69,6 +69,9 @@ class FileRewrites {
   // Unset if the format has no logs. Merges the logs of each input into a new version of its data
   // file, which holds up no writer, and returns those files.
   std::function<std::vector<DataFile>(std::span<const RewriteInput>)> merge_logs;
+  // Set with merge_logs. A merge that was cut short holds its files; this finishes every such
+  // merge, and returns the new files.
+  std::function<std::vector<DataFile>()> finish_merges;
 };
 
 }  // namespace limno

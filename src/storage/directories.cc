@@ -19,6 +19,11 @@ void make_directory(const std::string& path) {
   if (is_local(path)) posix::make_directories(std::string(strip_authority(path)));
 }
 
+void sync_name(const std::string& path) {
+  if (is_local(path))
+    posix::sync_directory(posix::directory_of(std::string(strip_authority(path))));
+}
+
 void remove_empty_directories(const std::string& path) noexcept {
   if (!is_local(path)) return;
   const std::string native(strip_authority(path));
