@@ -17,10 +17,10 @@ PYTEST := $(IN_MEMORY) $(PYTHON) -m pytest --quiet $(PYTEST_FLAGS)
 WHEEL_PYTHON ?= $(shell python3 -c 'import tomllib' 2>/dev/null && echo python3 || echo $(BIN)/python)
 CXX_FILES = $(shell find bench examples include python src tests -name '*.h' -o -name '*.cc')
 
-# $(call compile,PRESET,FOLDER,TARGETS)
+# $(call compile,PRESET,FOLDER,TARGETS). Makes that run side by side take turns in a folder.
 define compile
 @test -f $(2)/build.ninja || $(BIN)/cmake --preset $(1) --log-level WARNING
-@$(BIN)/cmake --build $(2) --parallel $(JOBS) --target $(3)
+@flock $(2) $(BIN)/cmake --build $(2) --parallel $(JOBS) --target $(3)
 endef
 
 # $(call run_tests,FOLDER,PYTEST_FLAGS)
@@ -39,7 +39,8 @@ python: tools-duckdb ## Build the Python package, to be imported with PYTHONPATH
 	$(call compile,release,build,limno_python)
 
 package: tools-duckdb ## Write a relocatable archive and a self-contained wheel to dist/
-	JOBS=$(JOBS) $(WHEEL_PYTHON) scripts/package.py dist
+	@mkdir -p build
+	JOBS=$(JOBS) flock build $(WHEEL_PYTHON) scripts/package.py dist
 
 demo: limno ## Run examples/*.sql in a fresh warehouse
 	@scripts/demo.sh build/bin/limno build/demo
@@ -52,17 +53,18 @@ test-install: package tools-python ## Install limno in each way, and use it away
 	WHEEL_PYTHON=$(WHEEL_PYTHON) $(PYTEST) tests/install
 
 test-services: limno python tools-python ## Test against object stores, Glue and PostgreSQL
-	$(call compile,release,build,storage_test sql_test)
+	$(call compile,release,build,preloaded storage_test sql_test)
 	$(PYTEST) --numprocesses $(JOBS) --dist loadscope tests/services
 
 test-jvm: limno python tools-spark tools-trino tools-postgres tools-streams ## Test against Spark, Trino, Kafka, Debezium and other catalogs
+	$(call compile,release,build,preloaded)
 	@for format in $(FORMATS); do \
 	  PYTHONPATH=$(LIMNO_TOOLS)/spark/python:$(LIMNO_TOOLS)/streams/python \
 	    $(PYTEST) tests/jvm/$$format || exit; \
 	done
 
 faults: limno tools-python ## Try every fault of every kind of change, on a disk and in MinIO
-	$(call compile,release,build,faulty_disk)
+	$(call compile,release,build,preloaded)
 	LIMNO_FAULTS=all $(PYTEST) --numprocesses $(JOBS) tests/faults tests/services/test_bucket_faults.py
 
 soak: limno tools-python ## Kill writers and upkeep at random, for SECONDS on each of six tables

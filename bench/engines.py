@@ -176,6 +176,7 @@ class Spark(Engine):
             "spark.sql.shuffle.partitions": cores,
             "spark.sql.adaptive.enabled": True,
             "spark.sql.codegen.wholeStage": True,
+            "spark.sql.codegen.factoryMode": "FALLBACK",
         }
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         session = spark_session(directory, jars("delta", "iceberg"), settings)

@@ -31,10 +31,13 @@ endforeach()
 # The SQL scripts read results as DuckDB gives them.
 target_link_libraries(sql_test PRIVATE limno_duckdb)
 
-add_library(faulty_disk MODULE faults/faulty_disk.cc faults/warm_start.cc)
-target_link_libraries(faulty_disk PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(faulty_disk PROPERTIES UNITY_BUILD OFF
-  PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+# A sanitizer must be the first library that is loaded.
+if(NOT CMAKE_CXX_FLAGS_RELEASE MATCHES sanitize)
+  add_library(preloaded MODULE faults/faulty_disk.cc support/warm_start.cc)
+  target_link_libraries(preloaded PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(preloaded PROPERTIES UNITY_BUILD OFF
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endif()
 
 add_executable(fuzz fuzz/targets.cc)
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES fuzzer)

@@ -19,8 +19,9 @@ def table(limno):
     limno.sql("""
         CREATE TABLE s.t (id BIGINT NOT NULL, name STRING)
           TBLPROPERTIES ('write.target-file-size-bytes' = '100000');
-        INSERT INTO s.t VALUES (1, 'a');
-        INSERT INTO s.t VALUES (2, 'b');""")
+        INSERT INTO s.t VALUES (1, 'a')""")
+    # In a run of its own, so that its files have later times.
+    limno.sql("INSERT INTO s.t VALUES (2, 'b')")
     return limno
 
 

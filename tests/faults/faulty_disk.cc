@@ -51,8 +51,8 @@ long failure(int code) {
 // `call` takes the number of bytes to transfer, if it transfers any.
 template <typename Call>
 long guarded(const char* name, const std::string& path, size_t bytes, const Call& call) {
-  static const char* const root = std::getenv("LIMNO_FAULT_ROOT");
-  if (std::getenv("LIMNO_FAULT_SOCKET") == nullptr || !path.starts_with(root)) return call(bytes);
+  const char* const root = std::getenv("LIMNO_FAULT_ROOT");
+  if (root == nullptr || !path.starts_with(root)) return call(bytes);
   static std::mutex turns;
   const std::scoped_lock lock(turns);
   switch (ask(std::string(name) + " " + std::to_string(bytes) + " " + path + "\n")) {

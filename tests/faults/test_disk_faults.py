@@ -4,7 +4,6 @@ A few faults of each change are picked by LIMNO_SEED. `make faults` tries them a
 """
 
 import itertools
-import os
 import random
 import re
 
@@ -21,9 +20,9 @@ from support.faulty_disk import (
     restore,
     run_on_faulty_disk,
 )
+from support.file_order import newest_metadata
 from support.operations import AGE_SECONDS, CASES, Subject, litter
 from support.trials import SEED, try_some
-from support.warm_start import warmed_up
 
 # A lock's few bytes are written whole or not at all.
 LEAST_TORN_BYTES = 64
@@ -92,12 +91,6 @@ def shape_of(image):
 def size_class(content):
     """Half of a file is in another class than the whole."""
     return -1 if content is None else len(content).bit_length()
-
-
-@pytest.fixture
-def limno(limno):
-    with warmed_up(limno) as warm:
-        yield warm
 
 
 def test_no_power_cut_leaves_a_hudi_compaction_looking_like_javas(limno):
@@ -173,7 +166,7 @@ def test_a_table_survives(limno, name, kind, record_property):
             return
         subject.check_recovery(rows)
         left = [e.path for e in image if e.content is not None and (root / e.path).exists()]
-        metadata = max(root.rglob("*.metadata.json"), key=os.path.getmtime, default=None)
+        metadata = newest_metadata(root.rglob("*.metadata.json"))
         # Until a table is in its catalog, its directory is nobody's to clear.
         # A former owner keeps its files.
         if not subject.is_created and not subject.operation.owner:

@@ -375,7 +375,7 @@ def test_a_property_that_is_no_number_is_refused(limno, key):
 def test_the_files_that_another_writer_began_with_stay_until_it_ends(limno):
     table = create(limno, "cow", 9, KEYED | {"hoodie.metadata.compact.max.delta.commits": 2})
     table.sql(FIRST + TOUCH * 3)
-    seen = max(table.metadata.glob("files/*.hfile"), key=lambda file: file.stat().st_mtime_ns)
+    seen = max(table.metadata.glob("files/*.hfile"), key=lambda file: file.stem.rpartition("_")[2])
     time = str(int(max(table.instants())) + 1)
     names = [f".heartbeat/{time}", f"timeline/{time}.commit.requested", f"timeline/{time}.inflight"]
     for name in names:

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pyarrow.parquet
 import pytest
 
 from support import hudi_tables
@@ -33,6 +34,12 @@ def data_files(table):
     return {file for file in table.path.rglob("*.parquet") if not hidden & set(file.parts)}
 
 
+def is_overwritten(file):
+    """Whether it holds a row of the first statement of `with_history`."""
+    with pyarrow.parquet.ParquetFile(file) as parquet:
+        return any(row.get("n") == 0 for row in parquet.read().to_pylist())
+
+
 def live_files(table):
     return table.paths("SELECT DISTINCT _file FROM {t}")
 
@@ -47,7 +54,7 @@ def rewrite_metadata(table, change):
 @each_kind
 def test_vacuum_deletes_what_its_dry_run_lists_and_leaves_the_rows(limno, kind):
     table = with_history(limno, kind)
-    first = min(data_files(table), key=lambda file: file.stat().st_mtime_ns)
+    first = next(filter(is_overwritten, data_files(table)))
     stray = litter(first.with_name("stray.parquet"))
     before = table.files()
 

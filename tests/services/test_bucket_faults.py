@@ -4,6 +4,7 @@ A few faults of each change are picked by LIMNO_SEED. `make faults` tries them a
 """
 
 import itertools
+import json
 import threading
 import time
 
@@ -43,6 +44,13 @@ def cut_off_after(point):
     return rule
 
 
+def let_the_lock_run_out(lake, files):
+    """Instead of waiting for it."""
+    for url in files:
+        if url.endswith("/table_lock.json"):
+            lake.write(url, json.dumps(json.loads(lake.read(url)) | {"validUntil": 0}).encode())
+
+
 @pytest.mark.parametrize("kind", ["iceberg", "delta_vectors", "hudi9"])
 @pytest.mark.parametrize("name", CHANGES)
 def test_a_table_survives(minio, limno, name, kind, record_property):
@@ -52,7 +60,7 @@ def test_a_table_survives(minio, limno, name, kind, record_property):
 
         def restore():
             for url in set(lake.files()) - set(first):
-                minio.client().delete_object(Bucket=lake.url[5:], Key=url[len(lake.url) + 1 :])
+                lake.remove(url)
             for url, content in first.items():
                 lake.write(url, content)
 
@@ -66,17 +74,24 @@ def test_a_table_survives(minio, limno, name, kind, record_property):
 
             lake.proxy.requests.clear()
             lake.proxy.rule = in_turn
-            done = limno.run(*subject.arguments, status=None)
+            done = limno.run(*subject.arguments, status=None, warm=True)
             lake.proxy.rule = forward_all
             return done
 
         def fail(rule):
             done = run(rule)
             left = set(lake.files())
+            let_the_lock_run_out(lake, left)
             subject.check_recovery(subject.check_rows(done.returncode, done.stderr))
             # A Hudi write that could not clean up has its files until its heartbeat is old.
-            if any("/.heartbeat/" in url for url in left):
+            # A write without one counts as the same, but a compaction then passes for Java's.
+            heartbeats = [url for url in left if "/.heartbeat/" in url]
+            if heartbeats and name == "compact":
                 return
+            for url in heartbeats:
+                lake.remove(url)
+            if heartbeats:
+                limno.sql(VACUUM_ALL.format(t=subject.table))
             # Orphan removal leaves the files of the last few seconds.
             deadline = time.monotonic() + AGE_SECONDS
             while stray := litter(left & set(lake.files())):

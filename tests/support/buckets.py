@@ -50,6 +50,9 @@ class Lake:
         with self.minio.filesystem().open_output_stream(url.partition("://")[2], None) as file:
             file.write(content)
 
+    def remove(self, url):
+        self.minio.client().delete_object(Bucket=self.url[5:], Key=url[len(self.url) + 1 :])
+
 
 @contextmanager
 def open_lake(minio, limno):

@@ -6,11 +6,15 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from support.warm_start import WarmStart
+
 CHECKOUT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("LIMNO_BIN", CHECKOUT / "build/bin/limno")).resolve()
 
 # Only so that a hang fails the test; nothing is timed.
 TIMEOUT_SECONDS = 600
+
+WARM = WarmStart(BINARY, BINARY.with_name("preloaded.so"), TIMEOUT_SECONDS)
 
 
 def without_cloud_settings(environment):
@@ -86,9 +90,16 @@ class Limno:
             check=False,
         )
 
-    def run(self, *arguments, stdin="", status=0):
+    def execute_warm(self, arguments, stdin):
+        """Spares it the loading of its libraries. Its streams are then files, and not pipes."""
+        # A library may read a variable while it is loaded.
+        if self.variables or not WARM.is_built:
+            return self.execute(arguments, stdin)
+        return WARM.run(arguments, stdin, self.directory, self.environment)
+
+    def run(self, *arguments, stdin="", status=0, warm=False):
         """Runs `limno ARGUMENTS...`, which must exit with `status` unless that is None."""
-        done = self.execute(arguments, stdin)
+        done = (self.execute_warm if warm else self.execute)(arguments, stdin)
         assert status in (None, done.returncode), (
             f"limno {arguments} exited with {done.returncode}\n{stdin[:2000]}\n{done.stderr}"
         )
@@ -96,7 +107,8 @@ class Limno:
 
     def sql(self, script, *flags):
         """Runs the statements and returns the result of each query among them."""
-        return parse_results(self.run("sql", "--format", "json", *flags, stdin=script).stdout)
+        done = self.run("sql", "--format", "json", *flags, stdin=script, warm=True)
+        return parse_results(done.stdout)
 
     def query(self, script, *flags):
         """The rows of the last query of `script`, as dicts."""
@@ -113,12 +125,12 @@ class Limno:
 
     def error(self, script, *flags):
         """Runs statements that must fail and returns the message."""
-        return self.run("sql", *flags, stdin=script, status=1).stderr
+        return self.run("sql", *flags, stdin=script, status=1, warm=True).stderr
 
     def scan(self, table, *flags):
         """The rows of `limno scan`, as an Arrow table."""
         output = self.directory / "scanned.parquet"
-        self.run("scan", table, *flags, "-o", output)
+        self.run("scan", table, *flags, "-o", output, warm=True)
         return _take_parquet(output)
 
     def arrow(self, query, *flags):

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from support.command import by_path
+from support.file_order import newest_metadata
 from support.upkeep import create
 
 FORMATS = ["iceberg", "delta", "hudi"]
@@ -32,7 +33,7 @@ def with_deletes(limno, owner, partition="zone"):
 
 
 def convert(table, mirror, *flags):
-    return table.limno.run("convert", table, "--to", mirror, *flags).stdout
+    return table.limno.run("convert", table, "--to", mirror, *flags, warm=True).stdout
 
 
 def location(path, mirror):
@@ -46,8 +47,7 @@ def name_of(table, mirror):
 def open_iceberg(path):
     from pyiceberg.table import StaticTable
 
-    newest = max((path / "metadata").glob("*.metadata.json"), key=lambda f: f.stat().st_mtime_ns)
-    return StaticTable.from_metadata(str(newest))
+    return StaticTable.from_metadata(str(newest_metadata(path.glob("metadata/*.metadata.json"))))
 
 
 def peer_read(path, table_format):

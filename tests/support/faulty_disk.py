@@ -6,8 +6,7 @@ import socket
 import stat
 from dataclasses import dataclass, field
 
-from support.command import TIMEOUT_SECONDS
-from support.warm_start import WarmLimno
+from support.command import TIMEOUT_SECONDS, WARM
 
 PROCEED, FAIL_BEFORE, FAIL_AFTER, NO_SPACE, WRITE_HALF = (bytes([verdict]) for verdict in b"pbanh")
 
@@ -27,7 +26,7 @@ class Call:
         return self.needs_space or self.name in ("rename", "unlink")
 
 
-def run_on_faulty_disk(limno: WarmLimno, arguments, decide):
+def run_on_faulty_disk(limno, arguments, decide):
     """`decide` gives the verdict on each Call in the warehouse. Returns the status and stderr."""
     ours, theirs = socket.socketpair()
     ours.settimeout(TIMEOUT_SECONDS)
@@ -37,8 +36,10 @@ def run_on_faulty_disk(limno: WarmLimno, arguments, decide):
             name, size, path = question.rstrip("\n").split(" ", 2)
             ours.sendall(decide(Call(name, int(size), path)))
 
+    words = ["--threads", "1", "--no-cache", *arguments]
+    environment = limno.environment | {"LIMNO_FAULT_ROOT": limno.warehouse}
     with ours, ours.makefile() as questions:
-        done = limno.execute(["--threads", "1", "--no-cache", *arguments], "", theirs, answer)
+        done = WARM.run(words, "", limno.directory, environment, theirs, answer)
     return done.returncode, done.stderr
 
 

@@ -127,7 +127,6 @@ def start_hive(directory, version):
     command = [
         JAVA_HOME / "bin/java",
         *QUICK_START,
-        "-XX:+UseSerialGC",
         *(f"-D{key}={value}" for key, value in settings.items()),
         "-cp",
         ":".join(map(str, [*jars, tool("spark") / "python/pyspark/jars/*"])),

@@ -23,7 +23,8 @@ def save(limno, name, content):
 
 def load(limno, name, content, *flags, status=0):
     """Saves a file and ingests it. Returns what the command said."""
-    return limno.run("ingest", TABLE, save(limno, name, content), *flags, status=status).stderr
+    file = save(limno, name, content)
+    return limno.run("ingest", TABLE, file, *flags, status=status, warm=True).stderr
 
 
 def refusal(limno, name, content, *flags):

@@ -1,5 +1,6 @@
 """A MinIO server on 127.0.0.1."""
 
+import functools
 import time
 import urllib.request
 import uuid
@@ -49,26 +50,10 @@ class Minio:
         return replace(self, port=proxy.port, scheme=proxy.scheme)
 
     def filesystem(self):
-        from pyarrow import fs  # Slow to load.
-
-        return fs.S3FileSystem(
-            endpoint_override=self.endpoint,
-            access_key=self.key,
-            secret_key=self.secret,
-            region=self.region,
-            allow_bucket_creation=True,
-        )
+        return _filesystem(self)
 
     def client(self, service="s3"):
-        import boto3
-
-        return boto3.client(
-            service,
-            self.region,
-            endpoint_url=self.endpoint,
-            aws_access_key_id=self.key,
-            aws_secret_access_key=self.secret,
-        )
+        return _client(self, service)
 
     def new_bucket(self):
         """The URL of an empty bucket."""
@@ -83,6 +68,33 @@ class Minio:
         below = fs.FileSelector(url.partition("://")[2], recursive=True, allow_not_found=True)
         found = self.filesystem().get_file_info(below)
         return sorted(f"s3://{info.path}" for info in found if info.is_file)
+
+
+# These two are slow to load and to make.
+@functools.lru_cache(maxsize=1)
+def _filesystem(minio):
+    from pyarrow import fs
+
+    return fs.S3FileSystem(
+        endpoint_override=minio.endpoint,
+        access_key=minio.key,
+        secret_key=minio.secret,
+        region=minio.region,
+        allow_bucket_creation=True,
+    )
+
+
+@functools.lru_cache(maxsize=1)
+def _client(minio, service):
+    import boto3
+
+    return boto3.client(
+        service,
+        minio.region,
+        endpoint_url=minio.endpoint,
+        aws_access_key_id=minio.key,
+        aws_secret_access_key=minio.secret,
+    )
 
 
 def wait_until_ready(minio):

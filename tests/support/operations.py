@@ -141,7 +141,7 @@ class Subject:
         limno.sql("CREATE NAMESPACE db")
         if not self.is_created:
             for command in (f"{OPERATIONS['create'].command}; {HISTORY}", *self.operation.before):
-                limno.run(*self.spelled(command))
+                limno.run(*self.spelled(command), warm=True)
         if name == "restore" and using == "hudi":
             self._words["first"] = min(limno.rows(f"DESCRIBE HISTORY {self.table}"))[0]
 
@@ -157,7 +157,7 @@ class Subject:
     def rows(self):
         """None if the table is yet to be created."""
         query = f"FROM {self.table} ORDER BY id"
-        done = self.limno.run("sql", "--format", "json", "-c", query, status=None)
+        done = self.limno.run("sql", "--format", "json", "-c", query, status=None, warm=True)
         if self.is_created and re.search("does not exist|no .*table", done.stderr):
             return None
         assert done.returncode == 0, done.stderr
@@ -166,7 +166,7 @@ class Subject:
     def learn(self):
         """Runs the operation with no fault, to see what it may leave."""
         self.old = self.rows()
-        self.limno.run(*self.arguments)
+        self.limno.run(*self.arguments, warm=True)
         self.new = self.rows()
         self.midway = []
         if self.operation.commits_midway:
@@ -199,11 +199,11 @@ class Subject:
     def check_recovery(self, rows):
         """It takes further writes, and is then emptied of all that came before."""
         if self.operation.mirror:
-            self.limno.run(*self.arguments)
+            self.limno.run(*self.arguments, warm=True)
             self.check_mirror()
             self.limno.sql(f"DROP TABLE {self.mirror} PURGE")
         elif rows != self.new or self.old == self.new or self.operation.commits_midway:
-            self.limno.run(*self.arguments)
+            self.limno.run(*self.arguments, warm=True)
         script = """FROM {t} ORDER BY id;
             INSERT INTO {t} (id, n, zone) VALUES (99, 0, 'z0'); SELECT count(*) AS n FROM {t};
             INSERT OVERWRITE {t} SELECT * FROM {t} WHERE id = 99;"""

@@ -32,7 +32,7 @@ def ask_all(limno, queries, setup=""):
     asked = "".join(f"{query};\n" for query in queries)
     explained = "".join(f"EXPLAIN (FORMAT json) {query};\n" for query in queries)
     script = f"{setup};\n{explained}{asked}SET use_reflections = false;\n{asked}"
-    results = _exact_results(limno.run("sql", "--format", "json", stdin=script).stdout)
+    results = _exact_results(limno.run("sql", "--format", "json", stdin=script, warm=True).stdout)
     count = len(queries)
     plans, on, off = results[:count], results[count : 2 * count], results[2 * count :]
     answers = []
@@ -55,4 +55,4 @@ def states(limno, table):
 
 def tell(limno, script):
     """The messages of some statements."""
-    return limno.run("sql", stdin=script).stderr
+    return limno.run("sql", stdin=script, warm=True).stderr

@@ -9,7 +9,7 @@ from support.tools import tool
 
 
 def java(jdk):
-    return [tool(jdk) / "lib/jvm/bin/java", *QUICK_START, "-XX:+UseSerialGC", "-Xmx1G"]
+    return [tool(jdk) / "lib/jvm/bin/java", *QUICK_START, "-Xmx1G"]
 
 
 @contextmanager

@@ -27,8 +27,17 @@ def start_spark(directory):
     return spark_session(directory, f"{path}:{directory}", {"spark.sql.extensions": extensions})
 
 
+def without_cluster_defaults(directory):
+    """For the front of a class path. Hadoop copies every setting it knows into every task."""
+    folder = directory / "defaults"
+    folder.mkdir()
+    for service in "hdfs", "mapred", "yarn":
+        (folder / f"{service}-default.xml").write_text("<configuration/>")
+    return folder
+
+
 @contextmanager
-def spark_session(directory, class_path, format_settings):
+def spark_session(directory, class_path, format_settings, java_options=()):
     os.environ.update(
         STAY_LOCAL,
         JAVA_HOME=str(JAVA_HOME),
@@ -40,8 +49,8 @@ def spark_session(directory, class_path, format_settings):
     settings = {
         "spark.master": "local[2]",
         "spark.driver.memory": "3g",
-        "spark.driver.extraClassPath": class_path,
-        "spark.driver.extraJavaOptions": " ".join([*QUICK_START, "-Duser.timezone=UTC"]),
+        "spark.driver.extraClassPath": f"{without_cluster_defaults(directory)}:{class_path}".rstrip(":"),
+        "spark.driver.extraJavaOptions": " ".join([*QUICK_START, "-Duser.timezone=UTC", *java_options]),
         "spark.local.dir": str(directory),
         "spark.ui.enabled": False,
         "spark.ui.showConsoleProgress": False,
@@ -53,6 +62,7 @@ def spark_session(directory, class_path, format_settings):
         "spark.sql.shuffle.partitions": 1,
         "spark.sql.adaptive.enabled": False,
         "spark.sql.codegen.wholeStage": False,
+        "spark.sql.codegen.factoryMode": "NO_CODEGEN",
     }
     session = SparkSession.builder.config(map=settings | format_settings).getOrCreate()
     try:

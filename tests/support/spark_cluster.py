@@ -16,7 +16,7 @@ from support.command import CHECKOUT
 from support.jvm import JAVA_HOME, QUICK_START, STAY_LOCAL, TOOLS
 from support.tools import tool
 
-JAVA_OPTIONS = " ".join([*QUICK_START, "-XX:+UseSerialGC"])
+JAVA_OPTIONS = " ".join(QUICK_START)
 
 
 def spark_variables(directory):

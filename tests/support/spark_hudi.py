@@ -1,15 +1,12 @@
 """Spark with Hudi's bundle, in one JVM for all the tests."""
 
 import os
-import sys
 from contextlib import contextmanager
 
 import pyarrow.parquet
-from pyspark.sql import SparkSession
 
 from support.hudi_tables import COLUMNS
-from support.jvm import QUICK_START, STAY_LOCAL, TOOLS
-from support.spark import JAVA_HOME, jars
+from support.spark import jars, spark_session
 
 # The embedded timeline server would listen on every address.
 NO_SERVER = {"hoodie.embed.timeline.server": "false", "hoodie.write.markers.type": "DIRECT"}
@@ -20,46 +17,19 @@ def start_spark(directory):
     # Hudi takes these as the defaults of every write, those of procedures included.
     defaults = "".join(f"{key} {value}\n" for key, value in NO_SERVER.items())
     (directory / "hudi-defaults.conf").write_text(defaults)
-    os.environ.update(
-        STAY_LOCAL,
-        HUDI_CONF_DIR=str(directory),
-        JAVA_HOME=str(JAVA_HOME),
-        PYSPARK_PYTHON=sys.executable,
-        SPARK_HOME=str(TOOLS / "spark/python/pyspark"),
-        SPARK_LOCAL_IP="127.0.0.1",
-        SPARK_LOCAL_HOSTNAME="localhost",
-    )
-    options = [*QUICK_START, "-Djdk.attach.allowAttachSelf=true", "-Djol.skipHotspotSAAttach=true"]
+    os.environ["HUDI_CONF_DIR"] = str(directory)
+    options = ["-Djdk.attach.allowAttachSelf=true", "-Djol.skipHotspotSAAttach=true"]
     settings = {
-        "spark.master": "local[2]",
-        "spark.driver.memory": "3g",
-        "spark.driver.extraClassPath": jars("hudi"),
-        "spark.driver.extraJavaOptions": " ".join(options),
-        "spark.local.dir": str(directory),
-        "spark.ui.enabled": False,
-        "spark.ui.showConsoleProgress": False,
         "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
         "spark.kryo.registrator": "org.apache.spark.HoodieSparkKryoRegistrar",
         "spark.sql.extensions": "org.apache.spark.sql.hudi.HoodieSparkSessionExtension",
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.hudi.catalog.HoodieCatalog",
-        "spark.sql.warehouse.dir": str(directory / "unused"),
-        "spark.sql.session.timeZone": "UTC",
-        "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
-        "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
-        # The tables are tiny: planning and compiling are what take the time.
         "spark.default.parallelism": 1,
-        "spark.sql.shuffle.partitions": 1,
-        "spark.sql.adaptive.enabled": False,
-        "spark.sql.codegen.wholeStage": False,
     }
-    session = SparkSession.builder.config(map=settings).getOrCreate()
-    try:
-        session.sparkContext.setLogLevel("ERROR")
+    with spark_session(directory, jars("hudi"), settings, options) as session:
         for key, value in NO_SERVER.items():
             session.conf.set(key, value)
         yield session
-    finally:
-        session.stop()
 
 
 class Spark:

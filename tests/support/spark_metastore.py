@@ -32,7 +32,6 @@ def start_spark(directory, uri):
         "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
         "spark.default.parallelism": 1,
         "spark.databricks.delta.snapshotPartitions": 1,
-        "spark.sql.codegen.factoryMode": "NO_CODEGEN",
         "spark.jars": jars("iceberg", "delta", "hudi").replace(":", ","),
     }
     with spark_session(directory, "", settings) as parent:

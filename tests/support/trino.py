@@ -76,7 +76,6 @@ def start_trino(directory):
         TOOLS / "trino/bin/java",
         *QUICK_START,
         "-Xmx3G",
-        "-XX:+UseG1GC",
         "-Djdk.attach.allowAttachSelf=true",
         "-Dconfig=etc/config.properties",
         f"--class-path={SERVER}/lib/*",

@@ -29,7 +29,6 @@ def start_zookeeper(directory):
     command = [
         JAVA_HOME / "bin/java",
         *QUICK_START,
-        "-XX:+UseSerialGC",
         "-Dlog4j2.level=INFO",
         "-Dzookeeper.jmx.log4j.disable=true",
         "-cp",

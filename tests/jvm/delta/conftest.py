@@ -13,7 +13,6 @@ SETTINGS = {
     "spark.databricks.delta.snapshotPartitions": 1,
     "spark.databricks.delta.retentionDurationCheck.enabled": False,
     "spark.sql.sources.parallelPartitionDiscovery.parallelism": 1,
-    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
     # Spark's usual form.
     "spark.sql.parquet.outputTimestampType": "INT96",
     "spark.sql.parquet.int96RebaseModeInWrite": "CORRECTED",
