@@ -27,6 +27,11 @@ STREAM_GROUPS = 20
 ACCOUNTS = STREAM_GROUPS
 FIRST_ADDED = 1000
 MOST_DESCRIPTORS = 256
+# Of a long stream, between two looks at its usage.
+BATCHES = max(5, int(SECONDS / 2))
+# With this, a hundred commits fill the metadata cache.
+MEMORY_LIMIT = "64MiB"
+MOST_GROWTH = 1.05 if BATCHES >= 50 else 1.25
 UPKEEP = [
     "OPTIMIZE {t}",
     "OPTIMIZE {t} ZORDER BY (id, n)",
@@ -58,7 +63,7 @@ def check_flat(usage):
     """Caches fill in the first half."""
     early, late = usage[: len(usage) // 2], usage[len(usage) // 2 :]
     print("MiB, open files and other descriptors:", usage)
-    assert max(memory for memory, _, _ in late) <= 1.25 * max(memory for memory, _, _ in early)
+    assert max(mib for mib, _, _ in late) <= MOST_GROWTH * max(mib for mib, _, _ in early)
     # It may be in the middle of a commit.
     assert min(files for _, files, _ in late) <= max(files for _, files, _ in early)
     # A connection, with three descriptors, is kept for each request of the widest burst so far.
@@ -199,10 +204,11 @@ class Soak:
     def follow_a_long_stream(self):
         """The usage of one `limno ingest --maintain`, after each tenth of its batches."""
         arguments = ["ingest", self.path, "-", "--key", "id", "--batch-rows", 2, "--maintain"]
-        batches, usage = max(5, int(SECONDS / 2)), []
+        arguments += ["--memory-limit", MEMORY_LIMIT]
+        usage = []
         with self.start(*arguments, stdin=subprocess.PIPE) as process:
-            for last in range(batches, 11 * batches, batches):
-                for number in range(last - batches + 1, last + 1):
+            for last in range(BATCHES, 11 * BATCHES, BATCHES):
+                for number in range(last - BATCHES + 1, last + 1):
                     for id_, group, n, zone in pair(number % STREAM_GROUPS, number):
                         print(
                             f'{{"id": {id_}, "grp": {group}, "n": {n}, "zone": "{zone}"}}',
@@ -212,6 +218,7 @@ class Soak:
                 query = f"SELECT max(n) FROM {self.table}"
                 while self.limno.value(query) != last:
                     assert process.poll() is None, process.stderr.read()
-                    time.sleep(0.2)
+                    # A look lists the metadata, and costs a bucket more than a commit does.
+                    time.sleep(BATCHES / 25)
                 usage.append(usage_of(process))
         return usage

@@ -49,8 +49,12 @@ def spark_session(directory, class_path, format_settings, java_options=()):
     settings = {
         "spark.master": "local[2]",
         "spark.driver.memory": "3g",
-        "spark.driver.extraClassPath": f"{without_cluster_defaults(directory)}:{class_path}".rstrip(":"),
-        "spark.driver.extraJavaOptions": " ".join([*QUICK_START, "-Duser.timezone=UTC", *java_options]),
+        "spark.driver.extraClassPath": f"{without_cluster_defaults(directory)}:{class_path}".rstrip(
+            ":"
+        ),
+        "spark.driver.extraJavaOptions": " ".join(
+            [*QUICK_START, "-Duser.timezone=UTC", *java_options]
+        ),
         "spark.local.dir": str(directory),
         "spark.ui.enabled": False,
         "spark.ui.showConsoleProgress": False,
