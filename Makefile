@@ -13,6 +13,8 @@ PYTHON := $(LIMNO_TOOLS)/python/bin/python
 IN_MEMORY := $(shell test $$(df -Pk /dev/shm 2>/dev/null | awk 'END { print $$4 + 0 }') -gt 4000000 \
   && echo TMPDIR=/dev/shm)
 PYTEST := $(IN_MEMORY) $(PYTHON) -m pytest --quiet $(PYTEST_FLAGS)
+# One of these tests may take hours. Each command in it still has a time limit.
+LONG_PYTEST := $(PYTEST) --override-ini faulthandler_timeout=0
 # What `make package` builds the wheel for: python3, unless it is too old.
 WHEEL_PYTHON ?= $(shell python3 -c 'import tomllib' 2>/dev/null && echo python3 || echo $(BIN)/python)
 CXX_FILES = $(shell find bench examples include python src tests -name '*.h' -o -name '*.cc')
@@ -65,15 +67,15 @@ test-jvm: limno python tools-spark tools-trino tools-postgres tools-streams ## T
 
 faults: limno tools-python ## Try every fault of every kind of change, on a disk and in MinIO
 	$(call compile,release,build,preloaded)
-	LIMNO_FAULTS=all $(PYTEST) --numprocesses $(JOBS) tests/faults tests/services/test_bucket_faults.py
+	LIMNO_FAULTS=all $(LONG_PYTEST) --numprocesses $(JOBS) tests/faults tests/services/test_bucket_faults.py
 
 soak: limno tools-python ## Kill writers and upkeep at random, for SECONDS on each of six tables
-	LIMNO_SOAK_SECONDS=$(SECONDS) $(PYTEST) -rP tests/soak tests/services/test_bucket_soak.py
+	LIMNO_SOAK_SECONDS=$(SECONDS) $(LONG_PYTEST) -rP tests/soak tests/services/test_bucket_soak.py
 
 fuzz: limno tools-python ## Run libFuzzer with AddressSanitizer and UBSan, for SECONDS on each parser
 	$(call compile,release,build,fuzz)
 	$(call compile,fuzz,build/fuzz,fuzz)
-	LIMNO_FUZZ_SECONDS=$(SECONDS) $(PYTEST) --numprocesses $(JOBS) tests/fuzz
+	LIMNO_FUZZ_SECONDS=$(SECONDS) $(LONG_PYTEST) --numprocesses $(JOBS) tests/fuzz
 
 races: tools-duckdb tools-python ## Run the tests of concurrency with ThreadSanitizer
 	$(call compile,races,build/races,limno)

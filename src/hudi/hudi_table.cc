@@ -5,6 +5,7 @@
 #include "hudi/alter.h"
 #include "hudi/clustering.h"
 #include "hudi/conflicts.h"
+#include "hudi/creation.h"
 #include "hudi/definition.h"
 #include "hudi/history.h"
 #include "hudi/hudi_snapshot.h"
@@ -200,8 +201,13 @@ class HudiFormat final : public DirectoryFormat {
       const TablePtr old = replace ? TableState::load(directory) : nullptr;
       if (old) refuse_if_mirror(old->config().properties, kFormatName);
       NewTable table = plan_table(directory, definition, old ? &old->config() : nullptr);
-      const auto view = std::make_shared<TableView>(
-          TableState::load_as(directory, std::move(table.config)), std::move(table.schema));
+      TablePtr state = TableState::load_as(directory, table.config);
+      if (!old && !state->commits().empty()) {
+        // Or an ingest would resume from the position in a dead creator's commit.
+        state = load_uncreated(TableLock(*state), directory, table.config);
+        if (!state) fail_created_meanwhile(directory);
+      }
+      const auto view = std::make_shared<TableView>(std::move(state), std::move(table.schema));
       return std::make_shared<HudiTable>(
           OpenTable{.view = view, .is_staged = true, .replaced = old});
     });

@@ -8,6 +8,7 @@
 #include "base/format.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "hudi/creation.h"
 #include "hudi/definition.h"
 #include "hudi/hudi_snapshot.h"
 #include "hudi/key_generator.h"
@@ -140,8 +141,9 @@ class HudiMirror final : public MirrorTarget {
 
   // The stored table or, for one to be created, its bare timeline.
   TablePtr load(const TableLock& lock) const {
-    if (!view_ && has_config(*directory_.store, directory_.location)) fail_mirror_changed();
-    TablePtr now = view_ ? lock.reload(view_->table()) : known();
+    TablePtr now =
+        view_ ? lock.reload(view_->table()) : load_uncreated(lock, directory_, planned_.config);
+    if (!now) fail_mirror_changed();
     const auto last = [](const std::vector<Instant>& commits) {
       return commits.empty() ? "" : commits.back().time;
     };
@@ -178,17 +180,8 @@ class HudiMirror final : public MirrorTarget {
   void complete(Transaction& transaction, const Commit& commit) {
     const TableLock lock(*known());
     const TablePtr now = load(lock);
-    if (!view_) {
-      transaction.check_alive(lock, *now);
-      if (!create_config(directory_, planned_.config)) fail_mirror_changed();
-    }
-    try {
-      transaction.complete(lock, *now, commit);
-    } catch (const Error& error) {
-      if (view_ || error.kind() == ErrorKind::unknown_outcome) throw;
-      directory_.store->remove(meta_path(directory_.location, kConfigFile));
-      throw;
-    }
+    if (view_) return transaction.complete(lock, *now, commit);
+    create_table(lock, *now, transaction, commit);
   }
 
   TableDirectory directory_;

@@ -8,6 +8,7 @@
 #include "base/error_context.h"
 #include "codec/file_reader.h"
 #include "hudi/conflicts.h"
+#include "hudi/creation.h"
 #include "hudi/guest_files.h"
 #include "hudi/hudi_snapshot.h"
 #include "hudi/merged_slice.h"
@@ -235,11 +236,9 @@ class HudiWrite final : public PendingWrite, public SharedWrite {
   // The stored table, checked against the statement; for one to be created, its bare timeline.
   TablePtr load(const TableLock& lock) const {
     if (creates_table()) {
-      if (has_config(*directory().store, directory().location)) {
-        fail(ErrorKind::already_exists, "a table was created at {} meanwhile",
-             directory().location);
-      }
-      return TableState::load_as(directory(), view().config());
+      TablePtr bare = load_uncreated(lock, directory(), view().config());
+      if (!bare) fail_created_meanwhile(directory());
+      return bare;
     }
     TablePtr now = lock.reload(view().table());
     if (begun_.replaced) {
@@ -277,7 +276,7 @@ class HudiWrite final : public PendingWrite, public SharedWrite {
       refuse_old_data_files(*start);
       make_usual_directories(*start);
       if (rows_->partitions().empty() && premises_.transactions.empty()) {
-        create_table();
+        create_table(*start);
         build_indexes(*lock);
         return true;
       }
@@ -382,30 +381,20 @@ class HudiWrite final : public PendingWrite, public SharedWrite {
     return true;
   }
 
-  void create_table() const {
-    if (create_config(directory(), view().config())) return;
-    fail(ErrorKind::already_exists, "a table was created at {} meanwhile", directory().location);
-  }
-
   void complete(const TableLock& lock, const TableState& now, Transaction& transaction,
                 const Commit& commit) const {
-    if (begun_.is_staged) transaction.check_alive(lock, now);
-    if (creates_table()) create_table();
-    if (begun_.replaced) {
-      TableConfig config = view().config();
-      config.properties[kReplacedAtKey] = transaction.time();
-      keep_config_before(directory(), transaction.time(), now.config());
-      replace_config(directory(), config);
-    }
+    if (creates_table()) return create_table(lock, now, transaction, commit);
+    if (!begun_.replaced) return transaction.complete(lock, now, commit);
+    transaction.check_alive(lock, now);
+    TableConfig config = view().config();
+    config.properties[kReplacedAtKey] = transaction.time();
+    keep_config_before(directory(), transaction.time(), now.config());
+    replace_config(directory(), config);
     try {
       // The old table's indexes are left as they are, in case this fails.
-      const TablePtr replacing =
-          begun_.replaced ? TableState::load_as(directory(), view().config(), &now) : nullptr;
-      transaction.complete(lock, replacing ? *replacing : now, commit);
+      transaction.complete(lock, *TableState::load_as(directory(), view().config(), &now), commit);
     } catch (const Error& error) {
-      if (error.kind() == ErrorKind::unknown_outcome) throw;
-      if (begun_.replaced) replace_config(directory(), now.config());
-      if (creates_table()) directory().store->remove(meta_path(directory().location, kConfigFile));
+      if (error.kind() != ErrorKind::unknown_outcome) replace_config(directory(), now.config());
       throw;
     }
   }

@@ -22,13 +22,17 @@ std::string marker_directory(const TableState& table, const std::string& time) {
   return meta_path(table.directory().location, ".temp/" + time);
 }
 
-void remove_markers(const TableState& table, const std::string& time) {
-  const std::string directory = marker_directory(table, time);
+std::vector<std::string> marker_paths(const TableState& table, const std::string& time) {
   std::vector<std::string> paths;
-  table.store().list(directory, Listing::recursive,
+  table.store().list(marker_directory(table, time), Listing::recursive,
                      [&](const ObjectInfo& marker) { paths.push_back(marker.path); });
+  return paths;
+}
+
+void remove_markers(const TableState& table, const std::string& time) {
+  const std::vector<std::string> paths = marker_paths(table, time);
   if (!paths.empty()) table.store().remove_all(paths);
-  remove_empty_directories(directory);
+  remove_empty_directories(marker_directory(table, time));
 }
 
 bool is_service(const std::string& action) {
@@ -67,6 +71,10 @@ bool has_failed(const TableState& table, const Instant& instant, const TableLock
   const int64_t deadline =
       sign_of_life->modified_millis + read_settings(table.config()).heartbeat_expiry_millis;
   return now_millis() > deadline && (lock == nullptr || lock->store_has_passed(deadline));
+}
+
+bool has_markers(const TableState& table, const std::string& time) {
+  return !marker_paths(table, time).empty();
 }
 
 void remove_traces(const TableState& table, const std::string& time) {
@@ -247,7 +255,7 @@ void Transaction::check_alive(const TableLock& lock, const TableState& now) cons
 }
 
 void Transaction::complete(const TableLock& lock, const TableState& now, std::string_view content,
-                           const metadata::Update& update) {
+                           const metadata::Update& update, const std::function<void()>& seal) {
   check_alive(lock, now);
   std::string earliest = time_;
   if (!update.empty() && metadata::has_index(now.config(), metadata::kFiles)) {
@@ -264,12 +272,16 @@ void Transaction::complete(const TableLock& lock, const TableState& now, std::st
       instant_file_name(time_, completed_action(action_), State::completed, completion));
   try {
     may_have_completed_ = publish(now.store(), path, content);
+    if (may_have_completed_ && seal) seal();
   } catch (const Error& error) {
-    may_have_completed_ = error.kind() == ErrorKind::unknown_outcome;
-    if (may_have_completed_) {
+    if (error.kind() == ErrorKind::unknown_outcome) {
+      may_have_completed_ = true;
       // The commit may still be on its way, so no one may roll it back or commit past it just yet.
       heartbeat_->leave();
       lock.leave();
+    } else if (may_have_completed_) {
+      now.store().remove(path);
+      may_have_completed_ = false;
     }
     throw;
   }
@@ -281,11 +293,12 @@ void Transaction::complete(const TableLock& lock, const TableState& now, std::st
   }
 }
 
-void Transaction::complete(const TableLock& lock, const TableState& now, const Commit& commit) {
+void Transaction::complete(const TableLock& lock, const TableState& now, const Commit& commit,
+                           const std::function<void()>& seal) {
   complete(lock, now,
            write_commit(commit, completed_action(action_) == kReplaceCommit,
                         now.config().has_completion_times()),
-           {.commit = &commit});
+           {.commit = &commit}, seal);
 }
 
 void Transaction::abandon() noexcept {

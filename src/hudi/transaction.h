@@ -1,12 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
-
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
 #include <vector>
+
 #include "hudi/heartbeat.h"
 #include "hudi/metadata/update.h"
 #include "hudi/table_lock.h"
@@ -16,6 +17,7 @@ namespace limno::hudi {
 // Whether whoever began a pending instant has stopped working on it. In a bucket, one who holds the
 // `lock` also goes by the store's clock, which is the one that dates heartbeats.
 bool has_failed(const TableState& table, const Instant& instant, const TableLock* lock = nullptr);
+bool has_markers(const TableState& table, const std::string& time);
 // Removes an instant's markers and heartbeat.
 void remove_traces(const TableState& table, const std::string& time);
 // Removes those that writers left who died just before their instants began, or just after they
@@ -61,10 +63,12 @@ class Transaction {
 
   // Fails with `conflict` if another writer has given this instant up for dead.
   void check_alive(const TableLock& lock, const TableState& now) const;
-  // `now` was loaded under `lock`. After `unknown_outcome`, nothing is taken away.
+  // `now` was loaded under `lock`. After `unknown_outcome`, nothing is taken away. If `seal`
+  // is set, it runs next, and the commit stands or falls with it.
   void complete(const TableLock& lock, const TableState& now, std::string_view content,
-                const metadata::Update& update);
-  void complete(const TableLock& lock, const TableState& now, const Commit& commit);
+                const metadata::Update& update, const std::function<void()>& seal = {});
+  void complete(const TableLock& lock, const TableState& now, const Commit& commit,
+                const std::function<void()>& seal = {});
 
  private:
   void start_heartbeat();

@@ -21,11 +21,17 @@ from support.faulty_disk import (
     run_on_faulty_disk,
 )
 from support.file_order import newest_metadata
-from support.operations import AGE_SECONDS, CASES, Subject, litter
+from support.operations import AGE_SECONDS, CASES, FIRST_ROWS, Operation, Subject, litter
 from support.trials import SEED, try_some
 
 # A lock's few bytes are written whole or not at all.
 LEAST_TORN_BYTES = 64
+CONFIG = "by_path/.hoodie/hoodie.properties"
+
+
+def is_first_commit_or_config(entry):
+    is_commit = re.fullmatch(r"by_path/\.hoodie/(timeline/)?[\d_]+\.(delta)?commit", entry.path)
+    return is_commit or entry.path == CONFIG
 
 
 class Recording:
@@ -116,14 +122,52 @@ def test_optimize_finishes_a_hudi_compaction_that_was_killed(limno):
     assert list(plan.parent.glob(f"{plan.name.partition('.')[0]}_*.commit"))
 
 
+def test_a_killed_hudi_creation_leaves_no_table_without_its_rows(limno):
+    subject = Subject(limno, "create_by_path", "hudi9", str(limno.warehouse / "by_path"))
+    subject.new = limno.query(FIRST_ROWS)
+    images = [i for i in Recording(subject).images if any(map(is_first_commit_or_config, i))]
+    early = [image for image in images if all(entry.path != CONFIG for entry in image)]
+    first_whole = next(image for image in images if image not in early)
+    for image, rows in [(early[0], None), (first_whole, subject.new)]:
+        restore(limno.warehouse, image)
+        assert subject.rows() == rows
+
+    restore(limno.warehouse, early[0])
+    limno.run(*subject.arguments)
+    assert subject.rows() == subject.new
+    assert len(list(limno.warehouse.glob("by_path/zone*/*.parquet"))) == 2
+
+
+def test_an_ingest_does_not_resume_from_a_hudi_table_that_never_appeared(limno):
+    path = limno.warehouse / "by_path"
+    subject = Subject(limno, "create_by_path", "hudi9", str(path))
+    (limno.directory / "rows.csv").write_text("id\n1\n2\n")
+    command = ("ingest", str(path), "rows.csv", "--key", "id", "--using", "hudi")
+    subject.operation = Operation(command)
+    images = Recording(subject).images
+    restore(limno.warehouse, next(i for i in images if any(map(is_first_commit_or_config, i))))
+    limno.run(*command)
+
+    assert subject.rows() == [{"id": 1}, {"id": 2}]
+
+
+def test_a_hudi_table_that_has_lost_its_properties_is_not_created_over(limno):
+    subject = Subject(limno, "create_by_path", "hudi9", str(limno.warehouse / "by_path"))
+    limno.run(*subject.arguments)
+    (limno.warehouse / CONFIG).unlink()
+    before = image_of(limno.warehouse)
+
+    assert "timeline but no hoodie.properties" in limno.run(*subject.arguments, status=1).stderr
+    assert image_of(limno.warehouse) == before
+
+
 def test_a_mirror_keeps_its_files_after_an_error_that_follows_its_commit(limno):
     subject = Subject(limno, "to_hudi", "delta")
     subject.new = subject.rows()
-    timeline = limno.warehouse / "db/t.hudi/.hoodie"
+    config = limno.warehouse / "db/t.hudi/.hoodie/hoodie.properties"
 
     def decide(call):
-        is_hit = call.path.endswith("hoodie.properties") and any(timeline.glob("*.replacecommit"))
-        return FAIL_BEFORE if is_hit else PROCEED
+        return FAIL_BEFORE if call.path == str(config) and config.exists() else PROCEED
 
     status, message = run_on_faulty_disk(limno, subject.arguments, decide)
     assert status == 1
@@ -146,7 +190,8 @@ def test_a_mirror_takes_over_the_files_of_a_conversion_that_was_killed(limno):
 def test_a_table_survives(limno, name, kind, record_property):
     root = limno.warehouse
     # Iceberg commits in one way through a catalog, and in another by path.
-    subject = Subject(limno, name, kind, str(root / "by_path") if kind == "iceberg3" else None)
+    is_by_path = kind == "iceberg3" or name.endswith("by_path")
+    subject = Subject(limno, name, kind, str(root / "by_path") if is_by_path else None)
     first = image_of(root)
     subject.learn()
     restore(root, first, AGE_SECONDS)

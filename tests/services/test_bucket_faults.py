@@ -11,7 +11,7 @@ import time
 import pytest
 
 from support.buckets import open_lake
-from support.operations import AGE_SECONDS, Subject, litter
+from support.operations import AGE_SECONDS, HEARTBEAT_SECONDS, Subject, litter
 from support.proxy import Reply, forward_all
 from support.trials import try_some
 from support.upkeep import VACUUM_ALL
@@ -84,14 +84,8 @@ def test_a_table_survives(minio, limno, name, kind, record_property):
             let_the_lock_run_out(lake, left)
             subject.check_recovery(subject.check_rows(done.returncode, done.stderr))
             # A Hudi write that could not clean up has its files until its heartbeat is old.
-            # A write without one counts as the same, but a compaction then passes for Java's.
-            heartbeats = [url for url in left if "/.heartbeat/" in url]
-            if heartbeats and name == "compact":
-                return
-            for url in heartbeats:
-                lake.remove(url)
-            if heartbeats:
-                limno.sql(VACUUM_ALL.format(t=subject.table))
+            if any("/.heartbeat/" in url for url in left) and litter(left & set(lake.files())):
+                time.sleep(HEARTBEAT_SECONDS)
             # Orphan removal leaves the files of the last few seconds.
             deadline = time.monotonic() + AGE_SECONDS
             while stray := litter(left & set(lake.files())):

@@ -8,6 +8,8 @@ from support.upkeep import EXPIRE, MANIFESTS, USING, VACUUM_ALL
 
 # Orphan removal leaves the files of the last few seconds, whatever it is told.
 AGE_SECONDS = 10
+# The shortest life that a Hudi heartbeat can be given: two intervals.
+HEARTBEAT_SECONDS = 20
 
 # These hide rows with masks or logs, and the others rewrite their files.
 KINDS = ["iceberg", "iceberg3", "delta_vectors", "hudi9"]
@@ -38,6 +40,7 @@ def only(*prefixes):
 
 ALL = (*KINDS, *COPYING)
 EQUALITY = (*INGEST, "--deletes", "equality")
+CREATE = "CREATE TABLE {t} USING {using} PARTITIONED BY (zone) AS " + FIRST_ROWS
 RECORD_INDEX = "CREATE INDEX record_index ON {t} (id)"
 MERGE = """MERGE INTO {t} AS t USING (VALUES (4), (5), (60)) AS s (id) ON t.id = s.id
     WHEN MATCHED AND s.id = 5 THEN DELETE WHEN MATCHED THEN UPDATE SET n = n + 1
@@ -65,7 +68,9 @@ EAGER_ICEBERG = {
 }
 UPDATE = "UPDATE {t} SET n = n + 1 WHERE id = 4"
 OPERATIONS = {
-    "create": Operation("CREATE TABLE {t} USING {using} PARTITIONED BY (zone) AS " + FIRST_ROWS),
+    "create": Operation(CREATE),
+    # No catalog hides it while it is being made.
+    "create_by_path": Operation(CREATE, only("delta", "hudi")),
     "replace": Operation(
         "CREATE OR REPLACE TABLE {t} USING {using} AS SELECT 1 AS id, 9 AS n, 'r' AS zone"
     ),
@@ -118,6 +123,7 @@ RECORDS = re.compile(
 def using_of(kind, commits_per_compaction=5):
     """A Hudi writer that cannot end its lock in a bucket leaves it to run out."""
     hudi = f""", 'hoodie.write.lock.storage.validity.timeout.secs' = '10',
+        'hoodie.client.heartbeat.interval_in_ms' = '{HEARTBEAT_SECONDS * 1000 // 2}',
         'hoodie.compact.inline.max.delta.commits' = '{commits_per_compaction}')"""
     return USING[kind][:-1] + hudi if kind.startswith("hudi") else USING[kind]
 
@@ -128,7 +134,7 @@ class Subject:
     def __init__(self, limno: Limno, name, kind, path=None):
         self.limno = limno
         self.operation = OPERATIONS[name]
-        self.is_created = name == "create"
+        self.is_created = self.operation.command == CREATE
         using = re.match("[a-z]+", kind)[0]
         self.table = by_path(path, using) if path else "db.t"
         self._words = {
@@ -140,7 +146,7 @@ class Subject:
         (limno.directory / "changes.csv").write_text(CHANGES)
         limno.sql("CREATE NAMESPACE db")
         if not self.is_created:
-            for command in (f"{OPERATIONS['create'].command}; {HISTORY}", *self.operation.before):
+            for command in (f"{CREATE}; {HISTORY}", *self.operation.before):
                 limno.run(*self.spelled(command), warm=True)
         if name == "restore" and using == "hudi":
             self._words["first"] = min(limno.rows(f"DESCRIBE HISTORY {self.table}"))[0]
