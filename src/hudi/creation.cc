@@ -17,8 +17,13 @@ TablePtr load_uncreated(const TableLock& lock, const TableDirectory& directory,
   if (has_config(*directory.store, directory.location)) return nullptr;
   TablePtr table = TableState::load_as(directory, config);
   if (!is_unfinished_creation(*table)) return table;
+  const Instant& first = table->commits().front();
+  if (!has_failed(*table, first, &lock)) {
+    fail(ErrorKind::conflict, "another writer is creating a table at {}; nothing was committed",
+         directory.location);
+  }
   lock.confirm_held();
-  directory.store->remove(table->timeline_path(table->commits().front().completed_file));
+  directory.store->remove(table->timeline_path(first.completed_file));
   return TableState::load_as(directory, config);
 }
 

@@ -81,8 +81,9 @@ std::set<GroupId> all_groups(const TableDirectory& directory) {
   return groups;
 }
 
-// Spark fails on a partition whose path does not fit the table's partition columns.
-void unmark_old_partitions(const TableDirectory& directory, const Commit& commit) {
+// Spark fails on a partition whose path does not fit the table's partition columns. The commit has
+// landed, so this does not fail.
+void unmark_old_partitions(const TableDirectory& directory, const Commit& commit) try {
   std::set<std::string> written;
   for (const WriteStat& stat : commit.stats) written.insert(stat.group.partition);
   for (const std::string& partition : list_directories(directory)) {
@@ -91,6 +92,8 @@ void unmark_old_partitions(const TableDirectory& directory, const Commit& commit
     directory.store->remove_quietly(path);
     directory.store->remove_quietly(path + ".parquet");
   }
+} catch (const Error&) {
+  return;
 }
 
 void refuse_if_clustering(const PendingServices& pending, const std::set<GroupId>& replaced) {
@@ -272,11 +275,14 @@ class HudiWrite final : public PendingWrite, public SharedWrite {
   bool attempt(bool holds_lock) {
     std::optional<TableLock> lock(std::in_place, view().table());
     const TablePtr start = roll_back_failed_writes(*lock, load(*lock));
+    // One that was killed may have had other partition columns.
+    const bool follows_a_creator = creates_table() && !start->instants().empty();
     if (creates_table()) {
       refuse_old_data_files(*start);
       make_usual_directories(*start);
       if (rows_->partitions().empty() && premises_.transactions.empty()) {
         create_table(*start);
+        if (follows_a_creator) unmark_old_partitions(directory(), {});
         build_indexes(*lock);
         return true;
       }
@@ -298,12 +304,8 @@ class HudiWrite final : public PendingWrite, public SharedWrite {
     view().runtime().check_cancelled();
     complete(*lock, *now, transaction, commit);
     rows_->keyed().committed(transaction.time(), certain);
-    if (now->config().partition_fields != view().config().partition_fields) {
-      try {
-        unmark_old_partitions(directory(), commit);
-      } catch (const Error&) {
-        // The commit has landed.
-      }
+    if (follows_a_creator || now->config().partition_fields != view().config().partition_fields) {
+      unmark_old_partitions(directory(), commit);
     }
     if (begun_.is_staged) build_indexes(*lock);
     return true;

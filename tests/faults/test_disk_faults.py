@@ -23,6 +23,7 @@ from support.faulty_disk import (
 from support.file_order import newest_metadata
 from support.operations import AGE_SECONDS, CASES, FIRST_ROWS, Operation, Subject, litter
 from support.trials import SEED, try_some
+from support.upkeep import USING
 
 # A lock's few bytes are written whole or not at all.
 LEAST_TORN_BYTES = 64
@@ -136,6 +137,11 @@ def test_a_killed_hudi_creation_leaves_no_table_without_its_rows(limno):
     limno.run(*subject.arguments)
     assert subject.rows() == subject.new
     assert len(list(limno.warehouse.glob("by_path/zone*/*.parquet"))) == 2
+
+    restore(limno.warehouse, early[0])
+    limno.sql(f"CREATE TABLE {subject.table} USING {USING['hudi9']} AS {FIRST_ROWS}")
+    marks = limno.warehouse.glob("by_path/*/.hoodie_partition_metadata")
+    assert (subject.rows(), list(marks)) == (subject.new, [])
 
 
 def test_an_ingest_does_not_resume_from_a_hudi_table_that_never_appeared(limno):

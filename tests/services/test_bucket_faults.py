@@ -82,16 +82,24 @@ def test_a_table_survives(minio, limno, name, kind, record_property):
             done = run(rule)
             left = set(lake.files())
             let_the_lock_run_out(lake, left)
-            subject.check_recovery(subject.check_rows(done.returncode, done.stderr))
-            # A Hudi write that could not clean up has its files until its heartbeat is old.
-            if any("/.heartbeat/" in url for url in left) and litter(left & set(lake.files())):
+            rows = subject.check_rows(done.returncode, done.stderr)
+            # A Hudi write that could not clean up has its files until its heartbeat is old, and a
+            # creator that has completed its commit has the directory too.
+            has_heartbeat = any("/.heartbeat/" in url for url in left)
+            if has_heartbeat and rows is None and any(url.endswith("commit") for url in left):
                 time.sleep(HEARTBEAT_SECONDS)
+            subject.check_recovery(rows)
+            if has_heartbeat and litter(left & set(lake.files())):
+                time.sleep(HEARTBEAT_SECONDS)
+                # A compaction's plan has them until it is carried out.
+                limno.sql(f"OPTIMIZE {subject.table}")
             # Orphan removal leaves the files of the last few seconds.
             deadline = time.monotonic() + AGE_SECONDS
             while stray := litter(left & set(lake.files())):
                 assert time.monotonic() < deadline, stray
                 time.sleep(1)
-                limno.sql(VACUUM_ALL.format(t=subject.table))
+                script = VACUUM_ALL + "SELECT id FROM {t}"
+                assert limno.rows(script.format(t=subject.table)) == [(99,)]
 
         subject.learn()
         assert run(refuse_one(None)).returncode == 0
