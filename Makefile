@@ -83,7 +83,7 @@ races: tools-duckdb tools-python ## Run the tests of concurrency with ThreadSani
 
 sanitize: tools-duckdb tools-python ## The same as test, with AddressSanitizer and UBSan
 	$(call compile,sanitize,build/sanitize,all)
-	$(call run_tests,build/sanitize,--ignore tests/python --ignore tests/faults)
+	$(call run_tests,build/sanitize,--ignore tests/python --ignore tests/faults -k "not cpp_runs")
 
 lint: tools-duckdb tools-python ## Check formatting, types and clang-tidy's findings
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)

@@ -8,6 +8,17 @@ set(LIMNO_PRECOMPILED_standard <algorithm> <chrono> <filesystem> <format> <funct
 set(LIMNO_PRECOMPILED_arrow <arrow/api.h> ${LIMNO_PRECOMPILED_standard})
 set(LIMNO_PRECOMPILED_duckdb <duckdb.hpp> ${LIMNO_PRECOMPILED_standard})
 
+# Leaves a link that is right, since tests or linters may be reading through it.
+function(limno_link target link)
+  set(found "")
+  if(IS_SYMLINK ${link})
+    file(READ_SYMLINK ${link} found)
+  endif()
+  if(NOT found STREQUAL target)
+    file(CREATE_LINK ${target} ${link} SYMBOLIC)
+  endif()
+endfunction()
+
 function(limno_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "PRECOMPILED" "USES;LINKS;PRIVATE_LINKS")
   set(folder ${PROJECT_SOURCE_DIR}/src/${name})
@@ -24,7 +35,7 @@ function(limno_layer name)
 
   set(view ${PROJECT_BINARY_DIR}/layers/${name})
   file(MAKE_DIRECTORY ${view})
-  file(CREATE_LINK ${folder} ${view}/${name} SYMBOLIC)
+  limno_link(${folder} ${view}/${name})
   target_include_directories(limno_${name} PUBLIC ${view} ${PROJECT_SOURCE_DIR}/include)
 
   list(TRANSFORM arg_USES PREPEND limno_)

@@ -97,11 +97,15 @@ std::shared_ptr<TableFormat> Catalogs::find_table(const TableAddress& address) c
 std::shared_ptr<TableFormat> Catalogs::open_table(const TableAddress& address) const {
   if (!address.is_path()) catalog(address.catalog);
   std::shared_ptr<TableFormat> table = find_table(address);
-  if (!table) {
-    fail(ErrorKind::not_found, "there is no table {}{}", address.is_path() ? "at " : "",
-         address.to_string());
+  if (table) return table;
+  if (address.is_path()) fail(ErrorKind::not_found, "there is no table at {}", address.path);
+  std::string_view hint;
+  if (address.name.name.find('/') != std::string::npos) {
+    hint = "; name one at a path with its format, as in delta.`/its/path`";
+  } else if (find_catalog(address.catalog) == local_.get() && local_->list_namespaces().empty()) {
+    hint = "; the warehouse is empty or is not there";
   }
-  return table;
+  fail(ErrorKind::not_found, "there is no table {}{}", address.to_string(), hint);
 }
 
 std::shared_ptr<TableFormat> Catalogs::stage_table(const TableAddress& address,

@@ -70,8 +70,8 @@ const DirectoryFormat* directory_format(std::string_view name, std::string_view 
   if (const DirectoryFormat* format = find_directory_format(name)) return format;
   std::vector<std::string> known{std::string(iceberg::kFormatName)};
   for (const DirectoryFormat* format : directory_formats()) known.emplace_back(format->name());
-  fail(ErrorKind::invalid, "{}: {} is not a table format; use {}", table, name,
-       join(known, " or "));
+  fail(ErrorKind::invalid, "{}: {} is not a table format; use one of {}", table, name,
+       join(known, ", "));
 }
 
 std::vector<std::string> formats_at(ObjectStore& store, const std::string& location) {

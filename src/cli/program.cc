@@ -89,6 +89,18 @@ void add_global_flags(CLI::App& app, Options& options) {
       ->group(HelpFormatter::kGlobalFlags);
 }
 
+std::string describe(const CLI::App& app, const CLI::ParseError& error) {
+  const std::vector<std::string> extra = app.remaining(/*recurse=*/true);
+  if (dynamic_cast<const CLI::ExtrasError*>(&error) == nullptr || extra.empty())
+    return error.what();
+  const std::string& first = extra.front();
+  if (first.starts_with('-')) return formatted("there is no flag {}", first);
+  if (app.get_subcommands().empty()) return formatted("there is no command {}", first);
+  return formatted(
+      "the argument {} was not expected{}", first,
+      app.got_subcommand("sql") ? "; give statements after -c, or a file of them after -f" : "");
+}
+
 int dispatch(int argc, char** argv) {
   Options options;
   CLI::App app("Queries and changes Apache Iceberg, Delta Lake and Apache Hudi tables.", "limno");
@@ -122,7 +134,7 @@ int dispatch(int argc, char** argv) {
     return 0;
   } catch (const CLI::ParseError& error) {
     const auto commands = app.get_subcommands();
-    write_stderr(formatted("limno: {}\nSee `limno {}--help`.\n", error.what(),
+    write_stderr(formatted("limno: {}\nSee `limno {}--help`.\n", describe(app, error),
                            commands.empty() ? "" : commands.front()->get_name() + " "));
     return kWrongCall;
   }

@@ -74,6 +74,28 @@ duckdb::ExplainStatement* as_explain(SQLStatement& statement) {
              : nullptr;
 }
 
+void refuse_extensions(const SQLStatement& statement) {
+  switch (statement.type) {
+    case StatementType::LOAD_STATEMENT:
+    case StatementType::UPDATE_EXTENSIONS_STATEMENT:
+      fail(ErrorKind::unsupported, "limno does not install or load DuckDB's extensions");
+    case StatementType::ATTACH_STATEMENT:
+    case StatementType::DETACH_STATEMENT:
+      fail(ErrorKind::unsupported,
+           "ATTACH and DETACH are not supported: name catalogs in limno.toml");
+    default:
+      return;
+  }
+}
+
+void refuse_on_conflict(const SQLStatement& statement) {
+  if (statement.type == StatementType::INSERT_STATEMENT &&
+      statement.Cast<duckdb::InsertStatement>().on_conflict_info) {
+    fail(ErrorKind::unsupported,
+         "ON CONFLICT, OR REPLACE and OR IGNORE are not supported: use MERGE INTO");
+  }
+}
+
 }  // namespace
 
 class Backend::Impl {
@@ -226,10 +248,12 @@ class Backend::Impl {
   Result execute(StatementPtr whole, bool is_last) {
     const duckdb::ExplainStatement* explain = as_explain(*whole);
     SQLStatement& statement = explain != nullptr ? *explain->stmt : *whole;
+    refuse_extensions(statement);
     const std::optional<Target> target = target_of(statement);
     TableSource* source = target ? find_target(target->name) : nullptr;
     if (!target || source == nullptr) return run(std::move(whole), is_last && !target);
 
+    refuse_on_conflict(statement);
     const bool commits =
         explain == nullptr || explain->explain_type == duckdb::ExplainType::EXPLAIN_ANALYZE;
     const bool reads = commits && target->operation != Operation::append;

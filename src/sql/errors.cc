@@ -1,5 +1,6 @@
 #include "sql/errors.h"
 
+#include "base/format.h"
 #include "base/text.h"
 #include "sql/engine/duck.h"
 #include "sql/table_reference.h"
@@ -35,6 +36,21 @@ ErrorKind kind_of(ExceptionType type) {
   }
 }
 
+// Some of DuckDB's messages give advice that does not hold here.
+std::string reworded(const std::string& message) {
+  if (message == "Catalog type does not support time travel") {
+    return "AT (...) is not supported: write VERSION AS OF or TIMESTAMP AS OF";
+  }
+  const size_t advice = message.find("\n\nPlease try installing and loading");
+  if (advice == std::string::npos) return reveal_hidden_names(message);
+  const std::string_view cause = std::string_view(message).substr(0, advice);
+  std::string_view instead;
+  if (cause.ends_with("the delta extension.")) instead = " Write FROM delta.`/its/path`.";
+  if (cause.ends_with("the iceberg extension.")) instead = " Write FROM iceberg.`/its/path`.";
+  if (cause.ends_with("the httpfs extension.")) instead = " Storage is set up in limno.toml.";
+  return formatted("{} limno does not load DuckDB's extensions.{}", cause, instead);
+}
+
 }  // namespace
 
 void raise(const duckdb::ErrorData& error) {
@@ -44,8 +60,7 @@ void raise(const duckdb::ErrorData& error) {
                 from_hex(details.at(kMessageKey)).value_or(error.RawMessage()));
   }
   const ErrorKind kind = kind_of(error.Type());
-  throw Error(kind,
-              kind == ErrorKind::cancelled ? "cancelled" : reveal_hidden_names(error.RawMessage()));
+  throw Error(kind, kind == ErrorKind::cancelled ? "cancelled" : reworded(error.RawMessage()));
 }
 
 void raise(const std::exception& error) {

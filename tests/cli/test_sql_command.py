@@ -150,11 +150,11 @@ def test_global_flags_stand_before_or_after_the_command(limno):
     ("arguments", "named"),
     [
         ([], "scan"),
-        (["select"], "select"),
-        (["sql", "--formt", "csv"], "--formt"),
+        (["select"], "limno: there is no command select\n"),
+        (["sql", "--formt", "csv"], "limno: there is no flag --formt\n"),
         (["sql", "--format", "xml"], "xml"),
         (["sql", "-c"], "-c"),
-        (["sql", "-c", "SELECT", "1"], "1"),
+        (["sql", "-c", "SELECT", "1"], "the argument 1 was not expected; give statements after -c"),
         (["sql", "--threads", "0"], "--threads"),
         (["sql", "--memory-limit", "lots"], "lots"),
         (["sql", "--warehouse", ""], "--warehouse"),
@@ -168,6 +168,12 @@ def test_a_wrong_call_exits_with_2(limno, arguments, named):
     done = limno.run(*arguments, status=2)
     assert named in done.stderr
     assert done.stdout == ""
+
+
+def test_a_missing_table_says_if_the_warehouse_is_missing_too(limno):
+    assert limno.error("FROM a.b").endswith("local.a.b; the warehouse is empty or is not there\n")
+    assert not limno.warehouse.exists()
+    assert limno.error("CREATE TABLE a.c (n INT); FROM a.b").endswith("no table local.a.b\n")
 
 
 @pytest.mark.parametrize("command", [[], ["sql"], ["scan"]])

@@ -1,7 +1,7 @@
-"""Runs the manual's examples in SQL and for the shell, each beside the tables that it names.
+"""Runs the manual's examples, each beside the tables that it names.
 
-tests/python runs those in Python, tests/install those that install limno, and tests/jvm/hudi the
-settings for ZooKeeper.
+tests/python runs those for the Python package, tests/jvm/scaleout the one for Spark, tests/install
+those that install limno, and tests/jvm/hudi the settings for ZooKeeper.
 """
 
 import gzip
@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from support.command import BINARY, CHECKOUT, TIMEOUT_SECONDS
+from support.tools import TOOLS
 
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 # What stands for a server here is a catalog or a directory on the disk.
@@ -144,6 +145,30 @@ def test_settings_are_taken(limno, example):
     named = tomllib.loads(example).get("catalogs", {})
     # Listing them contacts none.
     assert {name for name, *_ in limno.rows("SHOW CATALOGS")} == {"local", *named}
+
+
+@pytest.mark.parametrize("example", list(examples("cpp")))
+def test_cpp_runs(limno, example):
+    includes, _, body = example.partition("\n\n")
+    (limno.directory / "main.cc").write_text(f"{includes}\nint main() {{\n{body}}}\n")
+    [compiler] = TOOLS.glob("env/bin/*-conda-linux-gnu-g++")
+    library = CHECKOUT / "build/lib"
+    flags = [f"-I{CHECKOUT}/include", f"-L{library}", "-llimno", f"-Wl,-rpath,{library}"]
+    # Its linker looks for a library's own libraries only below its sysroot.
+    flags.append(f"-Wl,-rpath-link,{TOOLS}/env/lib")
+    for command in [compiler, "-std=c++20", "main.cc", *flags], ["./a.out"]:
+        subprocess.run(command, cwd=limno.directory, env=limno.environment, check=True)
+
+    assert limno.rows("SELECT id FROM shop.sales") == [(7,)]
+
+
+def test_pyiceberg_opens_the_catalog(limno):
+    [example] = (each for each in examples("python") if each.id.startswith("catalogs.md"))
+    limno.sql(THINGS["shop.stock"])
+    names = {}
+    exec(example.values[0].replace("/data/wh", str(limno.warehouse)), names)
+
+    assert names["catalog"].list_tables("shop") == [("shop", "stock")]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

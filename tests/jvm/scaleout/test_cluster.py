@@ -9,7 +9,7 @@ import pytest
 import limno as api
 from limno.spark import _tasks
 from support import sample
-from support.command import Limno, by_path
+from support.command import CHECKOUT, Limno, by_path
 from support.jobs import create, inserts, read_with_peer, tuples
 from support.rows import assert_same_rows
 from support.spark_cluster import JAVA_OPTIONS, Unlucky, spark_variables
@@ -142,6 +142,22 @@ def test_equality_deletes_are_converted(lake, limno, minio, path):
     assert lake.convert_equality_deletes(path)["added_delete_files_count"] == 6
 
     assert peer_rows(minio, "iceberg", path) == [(n, 1, f"z{n % 2}") for n in range(30) if n % 3]
+
+
+@pytest.mark.usefixtures("spark")
+def test_the_manuals_example_runs(limno, path, monkeypatch):
+    bucket = path.rpartition("/")[0]
+    events, visits = by_path(f"{bucket}/events"), by_path(f"{bucket}/visits", "delta")
+    limno.sql(f"""
+        CREATE TABLE {events} AS SELECT DATE '2025-12-31' + (i > 0)::INT AS day, 'home' AS page,
+            i AS customer FROM range(4) r(i);
+        CREATE TABLE {visits} (day DATE, page STRING, count BIGINT) PARTITIONED BY (day)""")
+    example = re.search(r"```python\n(.*?)```", (CHECKOUT / "docs/spark.md").read_text(), re.DOTALL)
+    monkeypatch.chdir(limno.directory)
+    exec(example[1].replace("s3://lake", bucket), {})
+
+    assert limno.rows(f"FROM {visits}") == [("2026-01-01", "home", 3)]
+    assert limno.value(f"SELECT count(*) FROM {events}") == 4
 
 
 def test_no_message_holds_a_setting(limno, minio, path):
