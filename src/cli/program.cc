@@ -89,7 +89,7 @@ void add_global_flags(CLI::App& app, Options& options) {
       ->group(HelpFormatter::kGlobalFlags);
 }
 
-std::string describe(const CLI::App& app, const CLI::ParseError& error) {
+std::string wrong_call_text(const CLI::App& app, const CLI::ParseError& error) {
   const std::vector<std::string> extra = app.remaining(/*recurse=*/true);
   if (dynamic_cast<const CLI::ExtrasError*>(&error) == nullptr || extra.empty())
     return error.what();
@@ -134,7 +134,7 @@ int dispatch(int argc, char** argv) {
     return 0;
   } catch (const CLI::ParseError& error) {
     const auto commands = app.get_subcommands();
-    write_stderr(formatted("limno: {}\nSee `limno {}--help`.\n", describe(app, error),
+    write_stderr(formatted("limno: {}\nSee `limno {}--help`.\n", wrong_call_text(app, error),
                            commands.empty() ? "" : commands.front()->get_name() + " "));
     return kWrongCall;
   }
