@@ -38,10 +38,7 @@ std::string first_kept_commit(const TableState& table) {
   const Settings settings = read_settings(table.config());
   const std::vector<Instant>& commits = table.commits();
   if (std::ssize(commits) <= settings.max_active_commits) return {};
-  std::string limit = (commits.end() - settings.min_active_commits)->time;
-  if (const Instant* retained = earliest_retained(table, settings)) {
-    limit = std::min(limit, retained->time);
-  }
+  std::string limit = retained_since(table, settings);
   if (const auto writes = uncompacted_writes(table, settings); !writes.empty()) {
     limit = std::min(limit, writes.back()->time);
   }
@@ -82,6 +79,14 @@ bool wants_compaction(const TableState& table, const Settings& settings) {
 }
 
 }  // namespace
+
+std::string retained_since(const TableState& table, const Settings& settings) {
+  const std::vector<Instant>& commits = table.commits();
+  const Instant& active =
+      *(commits.end() - std::min(settings.min_active_commits, std::ssize(commits)));
+  const Instant* uncleaned = earliest_retained(table, settings);
+  return uncleaned == nullptr ? active.time : std::min(active.time, uncleaned->time);
+}
 
 int64_t archive_timeline(const TablePtr& table, bool dry_run) {
   if (first_kept_commit(*table).empty()) return 0;

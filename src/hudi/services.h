@@ -33,6 +33,10 @@ const Instant* earliest_retained(const TableState& table, const Settings& settin
 // The oldest commit that `retention` keeps by its cutoff; null if that is before the active ones.
 const Instant* earliest_retained(const TableState& table, const Retention& retention);
 
+// The time of the oldest commit that the cleaner or the archiver keeps by the table's properties,
+// whether or not they run. The table has a commit.
+std::string retained_since(const TableState& table, const Settings& settings);
+
 struct CleanRequest {
   // Otherwise it looks only at the partitions in which active commits have superseded files since
   // the last clean.

@@ -9,6 +9,7 @@ from support.hudi_tables import (
     ALL_INDEXES,
     KEYED,
     NO_SERVICES,
+    SHORT_MEMORY,
     create,
     each_layout,
     each_type,
@@ -17,6 +18,7 @@ from support.hudi_tables import (
 )
 
 OWN_FILES = KEYED | NO_SERVICES | {"hoodie.parquet.small.file.limit": 0}
+OFTEN = {"hoodie.metadata.compact.max.delta.commits": 2}
 FIRST = "INSERT INTO {t} VALUES (1, 1, 'a', 'n'), (2, 1, 'b', 's');"
 ROWS = [(1, 1, "a", "n"), (2, 1, "b", "s")]
 TOUCH = "UPDATE {t} SET ts = ts + 1 WHERE id = 2;"
@@ -211,8 +213,8 @@ def test_it_stays_small_over_many_commits(limno, version):
     for _ in range(2):
         table.sql(TOUCH * 55)
         counts.append(sum(file.is_file() for file in table.metadata.rglob("*")))
-    assert max(counts) < 250
-    assert len(list(table.metadata.glob("files/*.hfile"))) == 2
+    assert max(counts) < 300
+    assert len(list(table.metadata.glob("files/*.hfile"))) <= 6
     assert table.rows() == [ROWS[0], (2, 111, "b", "s")]
 
 
@@ -372,10 +374,29 @@ def test_a_property_that_is_no_number_is_refused(limno, key):
     assert key in create(limno, "cow", 9).error(alter)
 
 
-def test_the_files_that_another_writer_began_with_stay_until_it_ends(limno):
-    table = create(limno, "cow", 9, KEYED | {"hoodie.metadata.compact.max.delta.commits": 2})
+def newest_base(table):
+    return max(table.metadata.glob("files/*.hfile"), key=lambda file: file.stem.rpartition("_")[2])
+
+
+@each_layout
+@pytest.mark.parametrize(
+    ("retention", "commits"), [({}, 20), ({"hoodie.clean.commits.retained": 30}, 31)]
+)
+def test_its_files_stay_for_the_commits_that_the_table_retains(limno, version, retention, commits):
+    table = create(limno, "cow", version, KEYED | OFTEN | retention)
     table.sql(FIRST + TOUCH * 3)
-    seen = max(table.metadata.glob("files/*.hfile"), key=lambda file: file.stem.rpartition("_")[2])
+    seen = newest_base(table)
+
+    table.sql(TOUCH * commits)
+    assert seen.exists()
+    table.sql(TOUCH * 4)
+    assert not seen.exists()
+
+
+def test_the_files_that_another_writer_began_with_stay_until_it_ends(limno):
+    table = create(limno, "cow", 9, KEYED | OFTEN | SHORT_MEMORY)
+    table.sql(FIRST + TOUCH * 3)
+    seen = newest_base(table)
     time = str(int(max(table.instants())) + 1)
     names = [f".heartbeat/{time}", f"timeline/{time}.commit.requested", f"timeline/{time}.inflight"]
     for name in names:

@@ -1,13 +1,14 @@
 """Compares a metadata table, as Hudi's own reader gives it, with the table's files."""
 
+from contextlib import closing
+
 import pyarrow.compute
 import pyarrow.parquet
 
 
-def check_metadata(spark, table, gone):
-    """For a table with the usual columns. `gone` are keys that the record index must not have."""
-    jvm = spark.session._jvm
-    hudi = jvm.org.apache.hudi
+def open_metadata(spark, table):
+    """Hudi's reader, which keeps to the files that it first finds."""
+    hudi = spark.session._jvm.org.apache.hudi
     hadoop = spark.session._jsc.hadoopConfiguration()
     configuration = hudi.hadoop.fs.HadoopFSUtils.getStorageConfWithCopy(hadoop)
     metadata = hudi.metadata.HoodieBackedTableMetadata(
@@ -16,12 +17,16 @@ def check_metadata(spark, table, gone):
         hudi.common.config.HoodieMetadataConfig.newBuilder().enable(True).build(),
         str(table.path),
     )
-    try:
+    return closing(metadata)
+
+
+def check_metadata(spark, table, gone):
+    """For a table with the usual columns. `gone` are keys that the record index must not have."""
+    hudi = spark.session._jvm.org.apache.hudi
+    with open_metadata(spark, table) as metadata:
         _check_files(hudi, metadata, table)
         _check_base_files(hudi, metadata, table)
         _check_keys(hudi, metadata, table, gone)
-    finally:
-        metadata.close()
     _check_partition_stats(spark, table)
 
 

@@ -28,6 +28,8 @@ SHORT_MEMORY = {
     "hoodie.keep.min.commits": 2,
     "hoodie.keep.max.commits": 3,
 }
+# For races: the usual ten commits may pass while another process is held up.
+LONG_MEMORY = {"hoodie.clean.policy": "KEEP_LATEST_BY_HOURS"}
 ALL_INDEXES = {
     "hoodie.metadata.index.column.stats.enable": "true",
     "hoodie.metadata.index.partition.stats.enable": "true",

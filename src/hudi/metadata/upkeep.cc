@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <deque>
+#include <ranges>
 
 #include "hudi/archive.h"
 #include "hudi/metadata/update.h"
 #include "hudi/metadata/writers.h"
+#include "hudi/services.h"
 #include "storage/requests.h"
 
 namespace limno::hudi::metadata {
@@ -76,27 +78,39 @@ WriteStat merge(const MetadataCommit& commit, const Merge& merge) {
   return file.finish();
 }
 
-// Hudi's writers look at the metadata table as they begin, and count on those files to the end.
-bool may_be_unknown_to_a_writer(const Index& index, const FileSlice& slice) {
-  const Instant* made = index.meta().find(slice.instant());
-  const std::string time = std::max(slice.instant(), made != nullptr ? made->completion_time : "");
-  return std::ranges::any_of(index.table().instants(), [&](const Instant& instant) {
+// Hudi looks at the metadata table as a read or a write begins, and counts on those files to the
+// end. This is when the oldest began that the table's own files are kept for.
+std::string oldest_look(const TableState& table) {
+  if (table.commits().empty()) return {};
+  std::string time = retained_since(table, read_settings(table.config()));
+  for (const Instant& instant : table.instants()) {
     const bool is_only_planned = instant.inflight_file.empty() &&
                                  (instant.action == kCompaction || instant.action == kClustering);
-    return instant.is_pending() && !is_only_planned && instant.time <= time;
-  });
+    if (instant.is_pending() && !is_only_planned) time = std::min(time, instant.time);
+  }
+  return time;
 }
 
-// The slices that `index` has stay, for the readers that began before the compaction.
-void remove_older_slices(const Index& index, Removals& removals) {
+// The instant of the newest base file that was complete before `time`; empty if none was.
+std::string base_before(const TableState& meta, const FileGroup& group, const std::string& time) {
+  for (const GroupFile& base : std::views::reverse(group.bases)) {
+    const Instant* made = meta.find(base.parts.instant);
+    const bool was_complete =
+        made == nullptr || (!made->is_pending() && made->completion_time < time);
+    if (was_complete && base.parts.instant < time) return base.parts.instant;
+  }
+  return {};
+}
+
+// `index` is from before the compaction, so the slices that it has stay in any case.
+void remove_older_slices(const Index& index, const std::string& look, Removals& removals) {
   const TableState& meta = index.meta();
-  for (const FileSlice& slice : index.slices()) {
-    if (!slice.base || may_be_unknown_to_a_writer(index, slice)) continue;
-    const FileGroup& group = index.files().groups.at(slice.group.file_id);
+  for (const auto& [file_id, group] : index.files().groups) {
+    const std::string start = base_before(meta, group, look);
     for (const auto* files : {&group.bases, &group.logs}) {
       for (const GroupFile& file : *files) {
-        const bool stays = file.parts.is_log() ? follows(meta, file.parts.instant, slice.instant())
-                                               : file.parts.instant >= slice.instant();
+        const bool stays = file.parts.is_log() ? follows(meta, file.parts.instant, start)
+                                               : file.parts.instant >= start;
         if (stays) continue;
         remove_with_checksum(removals,
                              data_path(meta.directory().location, index.kind().name, file.name));
@@ -163,7 +177,8 @@ void compact(const TableLock& lock, const TableState& table) {
   commit.complete("COMPACT", std::move(stats));
 
   Removals removals(table.store());
-  for (const Index& index : indexes) remove_older_slices(index, removals);
+  const std::string look = oldest_look(table);
+  for (const Index& index : indexes) remove_older_slices(index, look, removals);
   removals.flush();
   load_metadata(table);
 }

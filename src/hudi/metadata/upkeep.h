@@ -12,8 +12,8 @@ namespace limno::hudi::metadata {
 // As far as this process has seen the metadata table.
 bool is_compaction_due(const TableState& table);
 
-// Merges each file group's logs into a base file, and deletes what the compaction before had
-// superseded. It does nothing while a pending write is in the way.
+// Merges each file group's logs into a base file, and deletes what was superseded before the
+// commits that the table retains. It does nothing while a pending write is in the way.
 void compact(const TableLock& lock, const TableState& table);
 
 // The first of the table's instants that must stay active until the next compaction; empty if none.

@@ -11,7 +11,7 @@ import pytest
 
 from support import hive, zookeeper
 from support.dynamodb import DynamoDb, operation_of
-from support.hudi_tables import KEYED, create
+from support.hudi_tables import KEYED, LONG_MEMORY, create
 from support.locks import (
     TOUCH,
     count_up,
@@ -263,9 +263,8 @@ def test_spark_and_limno_commit_at_once_under_zookeeper(
     limno, spark, java, on_zookeeper, zookeeper_port
 ):
     optimistic = {"hoodie.write.concurrency.mode": "optimistic_concurrency_control"}
-    table = create(
-        limno, "cow", 9, KEYED | optimistic | lock_properties(on_zookeeper | QUICK_RETRIES)
-    )
+    locking = optimistic | lock_properties(on_zookeeper | QUICK_RETRIES)
+    table = create(limno, "cow", 9, KEYED | LONG_MEMORY | locking)
     table.sql("INSERT INTO {t} VALUES (0, 0, 'limno', 'n')")
     path = f"{on_zookeeper['zookeeper.base_path']}/t"
 

@@ -3,8 +3,16 @@
 import pytest
 
 from hudi import HudiTable
-from support.hudi_metadata import check_metadata
-from support.hudi_tables import ALL_INDEXES, KEYED, SHORT_MEMORY, Table, create, each_layout
+from support.hudi_metadata import check_metadata, open_metadata
+from support.hudi_tables import (
+    ALL_INDEXES,
+    KEYED,
+    LONG_MEMORY,
+    SHORT_MEMORY,
+    Table,
+    create,
+    each_layout,
+)
 
 BY_INDEX = {"hoodie.index.type": "RECORD_INDEX", "hoodie.metadata.record.index.enable": "true"}
 MOVING = {"hoodie.record.index.update.partition.path": "true"}
@@ -79,6 +87,24 @@ def test_spark_rolls_back_and_upserts_through_limnos_indexes(limno, spark, versi
     assert sum(map(len, HudiTable(str(table.path)).read())) == 3002
     table.sql("DELETE FROM {t} WHERE id > 2;" + "UPDATE {t} SET ts = ts + 1;" * 3)
     check_metadata(spark, table, gone=["3", "3000"])
+
+
+@each_layout
+@pytest.mark.parametrize(("retention", "commits"), [({}, 19), (LONG_MEMORY, 45)])
+def test_hudis_reader_outlasts_the_commits_that_the_table_retains(
+    limno, spark, version, retention, commits
+):
+    table = create(limno, "cow", version, KEYED | OFTEN | retention)
+    touch = "UPDATE {t} SET ts = ts + 1 WHERE zone = 'n';"
+    table.sql("INSERT INTO {t} VALUES (1, 1, 'a', 'n'), (2, 1, 'b', 's');" + touch * 3)
+    partition = spark.session._jvm.org.apache.hudi.storage.StoragePath(str(table.path / "zone=s"))
+
+    with open_metadata(spark, table) as metadata:
+        assert sorted(metadata.getAllPartitionPaths()) == ["zone=n", "zone=s"]
+        table.sql(touch * commits)
+        [file] = metadata.getAllFilesInPartition(partition)
+
+    assert (table.path / "zone=s" / file.getPath().getName()).is_file()
 
 
 @pytest.mark.parametrize("version", [8, 9])

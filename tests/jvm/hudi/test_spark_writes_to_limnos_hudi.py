@@ -8,6 +8,7 @@ from support import sample
 from support.command import quoted
 from support.hudi_tables import (
     KEYED,
+    LONG_MEMORY,
     SHORT_MEMORY,
     create,
     each_layout,
@@ -206,7 +207,7 @@ def test_both_writers_give_a_row_the_same_key_and_place(limno, spark, properties
 
 
 def test_the_lock_interlocks_with_javas(limno, spark):
-    table = create(limno, "cow", 9, KEYED | {"hoodie.write.lock.wait_time_ms": 0})
+    table = create(limno, "cow", 9, KEYED | LONG_MEMORY | {"hoodie.write.lock.wait_time_ms": 0})
     java = spark.session._jvm.org.apache.hudi
     settings = java.common.config.TypedProperties()
     settings.put("hoodie.base.path", str(table.path))
