@@ -8,6 +8,7 @@ import pytest
 from support import sample
 from support.hudi_tables import (
     KEYED,
+    LONG_MEMORY,
     NO_SERVICES,
     SHORT_MEMORY,
     create,
@@ -102,6 +103,23 @@ def test_a_replace_is_archived_only_once_it_has_been_cleaned(limno, version):
     assert not table.timeline_files(f"{replace}*")
     assert table.rows() == [ROWS[0], (2, 8, "b", "s")]
     assert "cleaning" in table.error(f"SELECT * FROM {{t}} VERSION AS OF {replace}")
+
+
+@pytest.mark.parametrize(
+    ("policy", "limit", "left"),
+    [
+        ("KEEP_LATEST_COMMITS", "hours_retained", 13),
+        ("KEEP_LATEST_BY_HOURS", "retain_commits", 2),
+        ("KEEP_LATEST_COMMITS", "file_versions_retained", 1),
+    ],
+)
+def test_run_clean_keeps_what_its_argument_says(limno, policy, limit, left):
+    table = create(limno, "cow", 9, KEYED | NO_SERVICES | {"hoodie.clean.policy": policy})
+    table.sql(FIRST + TOUCH * 12)
+
+    table.sql(f"CALL system.run_clean(table => '{{t}}', {limit} => 1)")
+
+    assert len(list(table.path.glob("zone=s/*.parquet"))) == left
 
 
 def test_a_log_that_completed_after_a_compaction_began_counts_though_it_is_archived(limno):
@@ -253,7 +271,7 @@ def test_files_that_cannot_match_are_not_opened(limno):
 @each_layout
 @each_type
 def test_eight_writers_lose_nothing_and_duplicate_no_key(limno, kind, version):
-    table = create(limno, kind, version, KEYED | {"hoodie.clean.commits.retained": 1000})
+    table = create(limno, kind, version, KEYED | LONG_MEMORY)
 
     def write(writer):
         rows = "({0}, {1}, 'own', 'n'), (-1, {0} * 10 + {1}, 'shared', 'n')"

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -93,9 +94,33 @@ std::vector<Row> run_rewrite_manifests(const Invocation& call) {
   return {Row{Value(result.rewritten), Value(result.added)}};
 }
 
+struct CleanLimit {
+  const char* argument;
+  const char* policy;
+};
+
+constexpr std::array<CleanLimit, 3> kCleanLimits{
+    {{"retain_commits", "KEEP_LATEST_COMMITS"},
+     {"hours_retained", "KEEP_LATEST_BY_HOURS"},
+     {"file_versions_retained", "KEEP_LATEST_FILE_VERSIONS"}}};
+
+// The one that is named, or else that of the limit that is given; empty for the table's own.
+std::string clean_policy(const Invocation& call) {
+  std::string policy = to_upper(text(call, "clean_policy"));
+  if (!policy.empty()) return policy;
+  for (const CleanLimit& limit : kCleanLimits) {
+    if (!integer(call, limit.argument)) continue;
+    if (!policy.empty()) {
+      fail(ErrorKind::invalid, "run_clean takes one limit, or a clean_policy that chooses one");
+    }
+    policy = limit.policy;
+  }
+  return policy;
+}
+
 // What Hudi's cleaner would keep, on a table of another format.
 Retention clean_retention(const Invocation& call) {
-  const std::string policy = to_upper(text(call, "clean_policy"));
+  const std::string policy = clean_policy(call);
   const std::optional<int64_t> hours = integer(call, "hours_retained");
   const std::optional<int64_t> commits = integer(call, "retain_commits");
   const bool by_hours = policy == "KEEP_LATEST_BY_HOURS";
@@ -120,10 +145,14 @@ Retention clean_retention(const Invocation& call) {
 std::vector<Row> run_clean(const Invocation& call) {
   const bool dry_run = is_true(call, "dry_run");
   Properties arguments{{"dry_run", dry_run ? "true" : "false"}};
-  for (const char* name : {"retain_commits", "hours_retained", "file_versions_retained"}) {
-    if (const auto number = integer(call, name)) arguments[name] = std::to_string(*number);
+  for (const CleanLimit& limit : kCleanLimits) {
+    if (const auto number = integer(call, limit.argument)) {
+      arguments[limit.argument] = std::to_string(*number);
+    }
   }
-  if (!text(call, "clean_policy").empty()) arguments["clean_policy"] = text(call, "clean_policy");
+  if (const std::string policy = clean_policy(call); !policy.empty()) {
+    arguments["clean_policy"] = policy;
+  }
   if (const auto report = call.table.run_service("run_clean", arguments, call.backend.engine())) {
     return report->open()();
   }
