@@ -3,6 +3,7 @@
 import itertools
 import json
 import threading
+import time
 from dataclasses import replace
 
 import pytest
@@ -43,6 +44,20 @@ def test_a_live_holder_is_named_and_a_dead_one_is_outlasted(limno, dynamodb):
     assert f"(ann) holds the lock t in the DynamoDB table {dynamodb.table}" in message
 
     dynamodb.proxy.rule = dynamodb.faithful
+    limno.sql(TOUCH.format(t=table))
+    assert dynamodb.items() == []
+
+
+def test_a_dead_holder_is_outlasted_after_a_slow_first_answer(limno, dynamodb):
+    table = create_counter(limno, "hudi", dynamodb.properties | {"wait_time_ms": 0})
+    dynamodb.hold("t")
+    delays = iter([1.5])
+
+    def answer_late_once(request, forward):
+        time.sleep(next(delays, 0))
+        return dynamodb.faithful(request, forward)
+
+    dynamodb.proxy.rule = answer_late_once
     limno.sql(TOUCH.format(t=table))
     assert dynamodb.items() == []
 

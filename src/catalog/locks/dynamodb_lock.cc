@@ -87,18 +87,20 @@ class DynamoDbClaim final : public Claim {
   // Returns a time before the write that took it. As in Java, the wait is longer by the holder's
   // lease, without which a dead holder could not be outlasted.
   Clock::time_point acquire(const Runtime& runtime) {
-    const Clock::time_point start = Clock::now();
     Backoff backoff({.retries = INT64_MAX,
                      .max_wait = milliseconds(250),
                      .total_timeout = milliseconds::max()});
     std::string watched;
     Clock::time_point watched_since;
+    Clock::time_point start;
     while (true) {
       const Clock::time_point asked = Clock::now();
       const std::optional<LockItem> found = read(runtime);
       if (found && std::exchange(watched, found->version) != found->version) {
         watched_since = Clock::now();
       }
+      // The first answer may be slow to come, and no lease is watched until it has.
+      if (backoff.attempts() == 1) start = Clock::now();
       const bool is_free = !found || found->is_released || found->owner == owner_ ||
                            asked - watched_since > found->lease;
       if (is_free && put_over(found ? found->version : "none")) return asked;
