@@ -144,6 +144,28 @@ def test_a_killed_hudi_creation_leaves_no_table_without_its_rows(limno):
     assert (subject.rows(), list(marks)) == (subject.new, [])
 
 
+def test_a_live_hudi_creator_keeps_its_commit_from_a_second_one(limno):
+    subject = Subject(limno, "create_by_path", "hudi9", str(limno.warehouse / "by_path"))
+    images = Recording(subject).images
+    restore(limno.warehouse, next(i for i in images if any(map(is_first_commit_or_config, i))))
+    [heartbeat] = limno.warehouse.glob("by_path/.hoodie/.heartbeat/*")
+    heartbeat.write_text("")  # as if on another machine
+    [commit] = limno.warehouse.glob("by_path/.hoodie/timeline/*commit")
+    was_kept = []
+
+    def let_the_first_die_at_the_third_try(call):
+        if call.name == "unlink" and call.path.endswith(".hoodie/lock") and len(was_kept) < 3:
+            was_kept.append(commit.exists())
+            if len(was_kept) == 3:
+                heartbeat.unlink()
+        return PROCEED
+
+    assert run_on_faulty_disk(limno, subject.arguments, let_the_first_die_at_the_third_try)[0] == 0
+    assert was_kept == [True] * 3
+    assert not commit.exists()
+    assert subject.rows() == limno.query(FIRST_ROWS)
+
+
 def test_an_ingest_does_not_resume_from_a_hudi_table_that_never_appeared(limno):
     path = limno.warehouse / "by_path"
     subject = Subject(limno, "create_by_path", "hudi9", str(path))
