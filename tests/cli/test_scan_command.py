@@ -56,7 +56,7 @@ def test_where_keeps_only_rows_for_which_it_is_true(shop):
 
 
 def test_as_of_takes_a_version_a_tag_or_a_time(shop):
-    snapshots = "SELECT snapshot_id FROM shop.sales.snapshots ORDER BY committed_at LIMIT 1"
+    snapshots = "SELECT snapshot_id FROM shop.sales.snapshots WHERE parent_id IS NULL"
     assert ids(shop, "--as-of", shop.value(snapshots)) == ["1", "2", "3"]
     assert ids(shop, "--as-of", "opening") == ["1", "2", "3"]
     assert ids(shop, "--as-of", "2999-01-01 00:00:00") == ["2", "3"]

@@ -9,7 +9,8 @@ STEPS = range(6)
 TABLES = {
     "iceberg": "'format-version' = '3', 'write.update.mode' = 'merge-on-read'",
     "delta": "'delta.enableDeletionVectors' = 'true'",
-    "hudi": "type = 'mor', 'hoodie.parquet.small.file.limit' = '0'",
+    "hudi": """type = 'mor', 'hoodie.parquet.small.file.limit' = '0',
+        'hoodie.clean.policy' = 'KEEP_LATEST_BY_HOURS'""",
 }
 
 

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.command import by_path
+from support.hudi_tables import LONG_MEMORY, properties_clause
 from support.tables import create_table, each_mode
 
 WRITERS = range(8)
@@ -77,8 +78,9 @@ def test_one_of_many_creators_wins(limno, table):
 @pytest.mark.parametrize("named", [True, False])
 def test_replacing_a_table_with_its_own_rows_loses_no_append(limno, tmp_path, using, named):
     table = "local.db.t" if named else by_path(tmp_path / "t", using)
-    replace = f"CREATE OR REPLACE TABLE {table} USING {using} AS SELECT DISTINCT * FROM {table}"
-    limno.sql(f"CREATE TABLE {table} (writer INT, step INT) USING {using}")
+    kind = f"USING {using} {properties_clause(LONG_MEMORY)}"
+    replace = f"CREATE OR REPLACE TABLE {table} {kind} AS SELECT DISTINCT * FROM {table}"
+    limno.sql(f"CREATE TABLE {table} (writer INT, step INT) {kind}")
 
     def append_or_replace(writer):
         for step in STEPS:
@@ -99,9 +101,12 @@ def test_replacing_a_table_with_its_own_rows_loses_no_append(limno, tmp_path, us
     [
         "delta",
         "delta TBLPROPERTIES ('delta.enableDeletionVectors' = 'true')",
-        "hudi TBLPROPERTIES (type = 'cow', primaryKey = 'id')",
-        "hudi TBLPROPERTIES (type = 'mor', primaryKey = 'id')",
+        *(
+            f"hudi {properties_clause({'type': kind, 'primaryKey': 'id'} | LONG_MEMORY)}"
+            for kind in ("cow", "mor")
+        ),
     ],
+    ids=["delta", "delta vectors", "hudi cow", "hudi mor"],
 )
 def test_other_formats_lose_no_increment_either(limno, using):
     limno.sql(f"CREATE TABLE t USING {using} AS FROM (VALUES (1, 0), (2, 0)) AS v (id, n)")

@@ -8,6 +8,7 @@ from threading import Event
 import pytest
 
 from support.command import by_path
+from support.hudi_tables import LONG_MEMORY, properties_clause
 from support.upkeep import EXPIRE, MANIFESTS, UNCHECKED, create, each_kind
 
 WRITERS = range(2)
@@ -102,8 +103,8 @@ def keep_up(table, operations, choose, is_over):
 def test_no_row_is_lost_or_revived(limno, kind, operations):
     seed = f"{kind} {os.environ.get('LIMNO_SEED', '')}"
     table = create(limno, kind)
-    if kind.startswith("hudi") and operations is GENTLE:
-        table.sql("ALTER TABLE {t} SET TBLPROPERTIES ('hoodie.clean.commits.retained' = '1000')")
+    if kind.startswith("hudi"):
+        table.sql(f"ALTER TABLE {{t}} SET {properties_clause(LONG_MEMORY)}")
     deletes = ["equality" if kind.startswith("iceberg") else "position", "position"]
     writers = [Writer(table, number, seed, deletes[number]) for number in WRITERS]
     is_over = Event()

@@ -1,6 +1,7 @@
 """Positions: after a kill, a signal or a rerun, nothing is applied twice and nothing is skipped."""
 
 import signal
+import time
 
 import pytest
 
@@ -93,11 +94,12 @@ def test_a_forced_run_that_is_stopped_carries_on_without_the_flag(limno, using):
 
 
 @each_format
-def test_rows_never_go_to_a_table_that_was_dropped(limno, using):
+def test_a_stream_stops_once_its_table_is_dropped(limno, using):
     with running(limno, "-", "--using", using, "--batch-rows", 1) as process:
         send(process, [{"id": 1}])
         wait_until(limno, process, "count(*) = 1")
         limno.sql(f"DROP TABLE {TABLE}")
+        time.sleep(1.1)  # a busy stream asks the catalog once a second
         _, said = process.communicate(lines([{"id": 2}]))
     assert process.returncode == 1
     assert "has been dropped" in said

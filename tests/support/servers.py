@@ -8,10 +8,17 @@ from contextlib import contextmanager
 
 from support.command import TIMEOUT_SECONDS, without_cloud_settings
 
+_given_ports = set()
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Never the same one twice, since its server may not have bound it yet."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            port = listener.getsockname()[1]
+        if port not in _given_ports:
+            _given_ports.add(port)
+            return port
 
 
 def write_properties(path, properties):

@@ -46,12 +46,11 @@ def spark_session(directory, class_path, format_settings, java_options=()):
         SPARK_LOCAL_IP="127.0.0.1",
         SPARK_LOCAL_HOSTNAME="localhost",
     )
+    entries = [str(without_cluster_defaults(directory)), class_path]
     settings = {
         "spark.master": "local[2]",
         "spark.driver.memory": "3g",
-        "spark.driver.extraClassPath": f"{without_cluster_defaults(directory)}:{class_path}".rstrip(
-            ":"
-        ),
+        "spark.driver.extraClassPath": ":".join(filter(None, entries)),
         "spark.driver.extraJavaOptions": " ".join(
             [*QUICK_START, "-Duser.timezone=UTC", *java_options]
         ),

@@ -99,10 +99,11 @@ def test_sasl_over_tls_and_offsets_that_hold_under_any_address(limno, kafka):
     url = f"kafka://{kafka.secure_address}/{topic}"
     command = ["ingest", TABLE, url, "--until-end", "--kafka-config", "client.properties"]
 
-    wrong = ["--kafka-option", "sasl.password=wrong", "--kafka-option", "socket.timeout.ms=4000"]
-    assert "Invalid username or password" in limno.run(*command, *wrong, status=1).stderr
     limno.run(*command)
     assert rows(limno) == [(0,), (1,)]
+
+    wrong = ["--kafka-option", "sasl.password=wrong", "--kafka-option", "socket.timeout.ms=4000"]
+    assert "Invalid username or password" in limno.run(*command, *wrong, status=1).stderr
 
 
 @pytest.mark.parametrize(
