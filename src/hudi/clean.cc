@@ -27,6 +27,10 @@ const Instant* before_pending_writes(const TableState& table, const Instant* ear
   return earliest;
 }
 
+int64_t hours_ago(int64_t hours) {
+  return std::max<int64_t>(now_millis() - (hours * kHourMillis), 0);
+}
+
 class CleanPlanner {
  public:
   CleanPlanner(const TablePtr& table, const Settings& settings, const CleanRequest& request)
@@ -38,7 +42,7 @@ class CleanPlanner {
     plan_.policy = kPolicyNames.at(static_cast<size_t>(policy_));
     if (!table->commits().empty()) plan_.last_commit = table->commits().back().time;
     if (const Instant* earliest = find_earliest(*table)) {
-      plan_.earliest_retained = earliest->time;
+      plan_.earliest_retained = no_later_than_cutoff(*table, *earliest);
       plan_.earliest_action = earliest->action;
     }
     // Hudi's own policies keep one version more, for the reads that began just before.
@@ -92,6 +96,16 @@ class CleanPlanner {
         table, {.cutoff_millis = INT64_MAX, .retain_last = retention.retain_last});
     if (settings_.clean_policy == CleanPolicy::file_versions) return by_count;
     return by_policy != nullptr && by_count != nullptr ? std::min(by_policy, by_count) : nullptr;
+  }
+
+  // The archive may hold commits that are young enough to be kept too.
+  std::string no_later_than_cutoff(const TableState& table, const Instant& earliest) const {
+    if (policy_ != CleanPolicy::hours || &earliest != table.commits().data()) return earliest.time;
+    const bool utc = table.config().utc_timeline;
+    const int64_t cutoff = request_.retention.cutoff_millis.value_or(hours_ago(settings_.retained));
+    return cutoff < parse_instant(earliest.time, utc)
+               ? format_instant(std::max<int64_t>(cutoff, 0), utc)
+               : earliest.time;
   }
 
   bool counts_versions() const { return policy_ == CleanPolicy::file_versions; }
@@ -210,9 +224,9 @@ const Instant* earliest_retained(const TableState& table, const Settings& settin
   if (settings.clean_policy == CleanPolicy::commits && std::ssize(commits) > settings.retained) {
     earliest -= settings.retained;
   } else if (settings.clean_policy == CleanPolicy::hours) {
-    const int64_t millis = std::max<int64_t>(now_millis() - (settings.retained * kHourMillis), 0);
-    earliest = std::ranges::lower_bound(
-        commits, format_instant(millis, table.config().utc_timeline), {}, &Instant::time);
+    const std::string cutoff =
+        format_instant(hours_ago(settings.retained), table.config().utc_timeline);
+    earliest = std::ranges::lower_bound(commits, cutoff, {}, &Instant::time);
     if (earliest == commits.end() && !commits.empty()) --earliest;
   }
   return earliest == commits.end() ? nullptr : before_pending_writes(table, &*earliest);

@@ -1,6 +1,7 @@
 """Failed writes, services and damage: what shows only in a Hudi table's files."""
 
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -120,6 +121,24 @@ def test_run_clean_keeps_what_its_argument_says(limno, policy, limit, left):
     table.sql(f"CALL system.run_clean(table => '{{t}}', {limit} => 1)")
 
     assert len(list(table.path.glob("zone=s/*.parquet"))) == left
+
+
+@each_layout
+def test_an_age_protects_archived_commits_too(limno, version):
+    manual = {"hoodie.clean.automatic": "false", "hoodie.table.timeline.timezone": "UTC"}
+    table = create(limno, "cow", version, KEYED | SHORT_MEMORY | manual)
+    table.sql(FIRST + TOUCH * 12)
+    times = table.instants("commit")
+    assert not table.timeline_files(f"{times[6]}*")
+    expire = "CALL system.expire_snapshots(table => '{t}', older_than => TIMESTAMPTZ '%s');"
+
+    table.sql("CALL system.run_clean(table => '{t}', hours_retained => 1);" + expire % "2000-01-01")
+    assert table.rows(f"SELECT * FROM {{t}} VERSION AS OF {times[0]} ORDER BY id") == ROWS
+
+    table.sql(expire % f"{datetime.strptime(times[5], '%Y%m%d%H%M%S%f')}+00")
+    kept = sorted(file.stem.rpartition("_")[2] for file in table.path.glob("zone=s/*.parquet"))
+    assert kept == times[5:]
+    assert table.rows(f"SELECT max(ts) FROM {{t}} VERSION AS OF {times[5]}") == [(6,)]
 
 
 def test_a_log_that_completed_after_a_compaction_began_counts_though_it_is_archived(limno):
