@@ -49,6 +49,7 @@ std::vector<Row> expire_snapshots(const Invocation& call) {
                       .retain_last = integer(call, "retain_last"),
                       .drops_unused_metadata = is_true(call, "clean_expired_metadata")};
   if (const Value& ids = call.arguments.at("snapshot_ids"); !ids.is_null()) {
+    if (ids.children().empty()) fail(ErrorKind::invalid, "snapshot_ids is empty");
     for (const Value& id : ids.children()) {
       if (id.is_null()) fail(ErrorKind::invalid, "snapshot_ids holds a NULL");
       retention.versions.push_back(id.integer());
@@ -73,6 +74,9 @@ std::vector<Row> remove_orphan_files(const Invocation& call) {
     fail(ErrorKind::unsupported, "remove_orphan_files does not support {}", name);
   }
   OrphanSearch search{.older_than_millis = older_than(call), .directory = text(call, "location")};
+  if (search.directory.empty() && !call.arguments.at("location").is_null()) {
+    fail(ErrorKind::invalid, "location is empty; leave it out to search the whole table");
+  }
   const std::string mode = to_upper(text(call, "prefix_mismatch_mode"));
   if (mode == "IGNORE" || mode == "DELETE") {
     search.on_doubt =
@@ -107,11 +111,11 @@ constexpr std::array<CleanLimit, 3> kCleanLimits{
 // The one that is named, or else that of the limit that is given; empty for the table's own.
 std::string clean_policy(const Invocation& call) {
   std::string policy = to_upper(text(call, "clean_policy"));
-  if (!policy.empty()) return policy;
   for (const CleanLimit& limit : kCleanLimits) {
     if (!integer(call, limit.argument)) continue;
-    if (!policy.empty()) {
-      fail(ErrorKind::invalid, "run_clean takes one limit, or a clean_policy that chooses one");
+    if (!policy.empty() && policy != limit.policy) {
+      fail(ErrorKind::invalid, "run_clean follows one policy, and {} is not a limit of {}",
+           limit.argument, policy);
     }
     policy = limit.policy;
   }
@@ -123,9 +127,7 @@ Retention clean_retention(const Invocation& call) {
   const std::string policy = clean_policy(call);
   const std::optional<int64_t> hours = integer(call, "hours_retained");
   const std::optional<int64_t> commits = integer(call, "retain_commits");
-  const bool by_hours = policy == "KEEP_LATEST_BY_HOURS";
-  if (integer(call, "file_versions_retained") ||
-      (!policy.empty() && !by_hours && policy != "KEEP_LATEST_COMMITS")) {
+  if (!policy.empty() && policy != "KEEP_LATEST_BY_HOURS" && policy != "KEEP_LATEST_COMMITS") {
     fail(ErrorKind::unsupported, "{}: a {} table is cleaned by commits or by hours",
          call.table.name(), call.table.format_name());
   }
@@ -133,7 +135,7 @@ Retention clean_retention(const Invocation& call) {
     fail(ErrorKind::invalid, "run_clean must retain at least one commit, or one hour");
   }
   Retention retention{.keeps_history = true};
-  if (commits && !by_hours) {
+  if (commits) {
     retention.cutoff_millis = now_millis();
     retention.retain_last = *commits + 1;
   } else if (hours) {
