@@ -1,17 +1,13 @@
 #include "maintain/compaction.h"
 
-#include <arrow/array.h>
-#include <arrow/record_batch.h>
-#include <ranges>
-
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 #include "base/error_context.h"
 #include "maintain/rewrite_commit.h"
 #include "maintain/rewrite_planning.h"
 #include "maintain/workers.h"
-#include "model/arrow_types.h"
 #include "model/locks.h"
 #include "storage/clean_up.h"
 
@@ -19,19 +15,6 @@ namespace limno {
 namespace {
 
 using Tasks = std::vector<RewriteTask>;
-
-// True where only the file's rows could tell.
-bool may_pass(const RowExpression& condition, const ScanTask& task) {
-  Row values;
-  for (const Field& column : condition.inputs()) {
-    const Value* constant = task.constant(column.id);
-    if (constant == nullptr) return true;
-    values.push_back(*constant);
-  }
-  if (values.empty()) return true;
-  const auto passes = condition.evaluate(make_batch({&values, 1}, condition.inputs()));
-  return static_cast<const arrow::BooleanArray&>(*passes).true_count() > 0;
-}
 
 // Names all that a rewrite of the input must not miss, which equality deletes are not.
 std::string state_of(const RewriteInput& input) {

@@ -70,7 +70,8 @@ RewriteResult compact(const Runtime& runtime, QueryEngine& engine, TableFormat& 
                       const CompactionOptions& options);
 
 struct DeleteRewriteOptions {
-  Predicate filter;  // as for compaction
+  // Only the data files that may have a row that passes it; null for all.
+  std::shared_ptr<const RowExpression> condition;
   // For position deletes: a data file's are left until it has this many delete files.
   int64_t min_input_files = 2;
   bool rewrite_all = false;

@@ -44,7 +44,7 @@ class DeleteRewrite {
     });
     if (listed.empty()) return {};
     Change change;
-    // Every data file has a say in which delete files are needed, whatever the filter.
+    // Every data file has a say in which delete files are needed, whatever the condition.
     std::vector<ScanTask> picked;
     const std::set<std::string> needed = sort_out(base_->plan({}).tasks, picked);
     std::ranges::copy_if(
@@ -83,10 +83,11 @@ class DeleteRewrite {
   // Moves the tasks that are due to `picked`, and returns the delete files that the others need.
   std::set<std::string> sort_out(std::vector<ScanTask> tasks, std::vector<ScanTask>& picked) {
     std::unordered_set<std::string> wanted;
-    const bool wants_all = options_.filter.is_always();
+    const bool wants_all = !options_.condition;
     if (!wants_all) {
-      for (ScanTask& task : base_->plan({.filter = options_.filter}).tasks) {
-        wanted.insert(std::move(task.file.path));
+      for (ScanTask& task :
+           base_->plan({.filter = options_.condition->pruning_predicate()}).tasks) {
+        if (may_pass(*options_.condition, task)) wanted.insert(std::move(task.file.path));
       }
     }
     DeletesInUse needed;

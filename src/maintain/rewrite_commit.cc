@@ -1,7 +1,12 @@
 #include "maintain/rewrite_commit.h"
 
+#include <arrow/array.h>
+#include <arrow/record_batch.h>
+
 #include <algorithm>
+
 #include "base/format.h"
+#include "model/arrow_types.h"
 #include "model/locks.h"
 
 namespace limno {
@@ -42,6 +47,18 @@ void retry_conflicts(const std::function<void()>& attempt) {
       if (error.kind() != ErrorKind::conflict || is_end_of_wait(error) || !backoff.wait()) throw;
     }
   }
+}
+
+bool may_pass(const RowExpression& condition, const ScanTask& task) {
+  Row values;
+  for (const Field& column : condition.inputs()) {
+    const Value* constant = task.constant(column.id);
+    if (constant == nullptr) return true;
+    values.push_back(*constant);
+  }
+  if (values.empty()) return true;
+  const auto passes = condition.evaluate(make_batch({&values, 1}, condition.inputs()));
+  return static_cast<const arrow::BooleanArray&>(*passes).true_count() > 0;
 }
 
 std::string identity_of(const DeleteFile& file) {

@@ -22,6 +22,9 @@ void commit_rewrite(const Runtime& runtime, PendingWrite& write, const Change& c
 // Calls `attempt` again after each `conflict`, a few times.
 void retry_conflicts(const std::function<void()>& attempt);
 
+// True where only the file's rows could tell.
+bool may_pass(const RowExpression& condition, const ScanTask& task);
+
 // Tells delete files apart; deletion vectors share their paths.
 std::string identity_of(const DeleteFile& file);
 

@@ -178,9 +178,7 @@ std::vector<Row> rewrite_data_files(const Invocation& call) {
 }
 
 DeleteRewriteOptions delete_options(const Invocation& call) {
-  const std::shared_ptr<const RowExpression> where = where_of(call);
-  return {.filter = where ? where->pruning_predicate() : Predicate::always(),
-          .dry_run = is_dry_run(call)};
+  return {.condition = where_of(call), .dry_run = is_dry_run(call)};
 }
 
 std::vector<Row> delete_result(const RewriteResult& result) {

@@ -206,9 +206,9 @@ TEST_P(EqualityRewrites, ConversionKeepsTheDataFilesAndEarlierMasks) {
   const auto table = open();
 
   EXPECT_EQ(convert(*table, {.dry_run = true}).removed_delete_files, 3);
-  const RewriteResult south =
-      convert(*table, {.filter = Predicate::compare(Predicate::Op::eq, 2, Value("s"))});
-  EXPECT_EQ(south.removed_delete_files, 2);
+  const std::shared_ptr<const RowExpression> south = session_.backend().engine().compile(
+      "upper(zone) = 'S'", table->definition().schema.fields, Type::of(TypeId::boolean));
+  EXPECT_EQ(convert(*table, {.condition = south}).removed_delete_files, 2);
   EXPECT_EQ(deletes(), "1 1 2");
   EXPECT_EQ(convert(*table).added_delete_files, 1);
   EXPECT_EQ(convert(*table).commits, 0);
