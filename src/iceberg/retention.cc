@@ -66,14 +66,23 @@ class RetentionPolicy {
         ref.max_snapshot_age_millis ? now_ - *ref.max_snapshot_age_millis : cutoff_;
     const int64_t least = ref.min_snapshots_to_keep.value_or(min_snapshots_);
     const int64_t most = most_snapshots(name, ref);
+    const std::vector<const SnapshotRecord*> line = ancestry(metadata_, &head);
+    // Until a fast-forward, a snapshot stays current though its child has been written.
+    int64_t lately_current = 0;
+    if (name == kMainBranch) {
+      const std::unordered_set<int64_t> current = current_since(cutoff);
+      for (int64_t i = 0; i < std::ssize(line); ++i) {
+        if (current.contains(line[i]->id)) lately_current = i + 1;
+      }
+    }
     int64_t count = 0;
     int64_t superseded = INT64_MAX;
     bool keeps = true;
-    for (const SnapshotRecord* snapshot : ancestry(metadata_, &head)) {
+    for (const SnapshotRecord* snapshot : line) {
       on_branches_.insert(snapshot->id);
       const bool is_recent = retention_.expires_version_at_cutoff
                                  ? snapshot->timestamp_millis >= cutoff
-                                 : superseded > cutoff;
+                                 : superseded > cutoff || count < lately_current;
       keeps = keeps && (count < least || (is_recent && count < most));
       if (keeps) kept_.insert(snapshot->id);
       expiring_.is_early |= !keeps && is_recent && count >= most;
@@ -90,13 +99,19 @@ class RetentionPolicy {
       }
     }
     if (retention_.expires_version_at_cutoff) return;
+    for (const int64_t id : current_since(cutoff_)) {
+      if (!on_branches_.contains(id)) kept_.insert(id);
+    }
+  }
+
+  std::unordered_set<int64_t> current_since(int64_t cutoff) const {
     const std::vector<SnapshotLogEntry>& log = metadata_.snapshot_log;
+    std::unordered_set<int64_t> ids;
     for (size_t i = 0; i < log.size(); ++i) {
       const int64_t superseded = i + 1 < log.size() ? log[i + 1].timestamp_millis : INT64_MAX;
-      if (superseded > cutoff_ && !on_branches_.contains(log[i].snapshot_id)) {
-        kept_.insert(log[i].snapshot_id);
-      }
+      if (superseded > cutoff) ids.insert(log[i].snapshot_id);
     }
+    return ids;
   }
 
   const TableMetadata& metadata_;

@@ -230,7 +230,9 @@ Freed vacuum(const Runtime& runtime, TableFormat& table, std::optional<int64_t> 
       orphans.check_retention(*retain_millis, own.value_or(kShortestSafeMillis));
       retention.cutoff_millis = orphans.started() - *retain_millis;
     }
-    const int64_t age = retain_millis.value_or(own.value_or(kOrphanAgeMillis));
+    int64_t age = retain_millis.value_or(own.value_or(kOrphanAgeMillis));
+    // A table's own retention may be far shorter than a write takes.
+    if (!options.allows_short_retention) age = std::max(age, kShortestSafeMillis);
     const RemovedFiles unused = orphans.remove_orphans({}, orphans.started() - age).removed;
 
     Freed freed = Sweep(runtime, table, options).expire(retention);

@@ -92,13 +92,37 @@ def test_the_defaults_keep_every_version_and_every_young_file(limno, kind):
     assert before - table.files() == {old}
 
 
+@pytest.mark.parametrize("retain", ["", "RETAIN 2 HOURS"])
+def test_a_short_retention_of_deltas_own_spares_a_running_writers_files(limno, retain):
+    table = with_history(limno, "delta")
+    table.sql("""ALTER TABLE {t} SET TBLPROPERTIES
+                 ('delta.deletedFileRetentionDuration' = 'interval 1 hours')""")
+    young, old = (litter(table.path / f"{days}.parquet", days) for days in (0.5, 1.5))
+
+    table.sql(f"VACUUM {{t}} {retain}")
+    assert (young.exists(), old.exists()) == (True, False)
+    table.sql(f"{UNCHECKED} VACUUM {{t}} {retain}")
+    assert not young.exists()
+
+
+def backdate(metadata):
+    for entry in metadata["snapshots"] + metadata["snapshot-log"]:
+        entry["timestamp-ms"] -= 10 * 24 * 3600 * 1000
+
+
+def test_a_version_stays_that_was_current_until_a_fast_forward(limno):
+    table = create(limno, "iceberg")
+    table.sql("INSERT INTO {t} VALUES (1, 1, 'n'); ALTER TABLE {t} CREATE BRANCH b")
+    table.sql("INSERT INTO {t}.branch_b VALUES (2, 2, 'n');" * 2)
+    rewrite_metadata(table, backdate)
+
+    table.sql("CALL system.fast_forward('{t}', 'main', 'b'); VACUUM {t}")
+
+    assert table.rows("SELECT id FROM {t} TIMESTAMP AS OF now() - INTERVAL 1 DAY") == [(1,)]
+
+
 def test_the_version_that_was_current_at_the_cutoff_stays(limno):
     table = with_history(limno, "iceberg")
-
-    def backdate(metadata):
-        for entry in metadata["snapshots"] + metadata["snapshot-log"]:
-            entry["timestamp-ms"] -= 10 * 24 * 3600 * 1000
-
     rewrite_metadata(table, backdate)
     table.sql("INSERT OVERWRITE {t} VALUES (9, 9, 'n'); CALL system.expire_snapshots('{t}')")
 
