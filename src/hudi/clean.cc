@@ -27,17 +27,13 @@ const Instant* before_pending_writes(const TableState& table, const Instant* ear
   return earliest;
 }
 
-int64_t hours_ago(int64_t hours) {
-  return std::max<int64_t>(now_millis() - (hours * kHourMillis), 0);
-}
-
 class CleanPlanner {
  public:
   CleanPlanner(const TablePtr& table, const Settings& settings, const CleanRequest& request)
       : view_(table, TableSchema()),
         settings_(settings),
         request_(request),
-        policy_(policy_of(settings, request.retention)),
+        policy_(request.retention.cutoff_millis ? CleanPolicy::hours : settings.clean_policy),
         area_(table->directory().location) {
     plan_.policy = kPolicyNames.at(static_cast<size_t>(policy_));
     if (!table->commits().empty()) plan_.last_commit = table->commits().back().time;
@@ -81,12 +77,6 @@ class CleanPlanner {
     std::erase_if(plan_.deleted, [&](const auto& file) { return pinned.contains(file.name); });
   }
 
-  static CleanPolicy policy_of(const Settings& settings, const Retention& retention) {
-    if (retention.cutoff_millis) return CleanPolicy::hours;
-    const bool counts_versions = settings.clean_policy == CleanPolicy::file_versions;
-    return retention.retain_last && counts_versions ? CleanPolicy::commits : settings.clean_policy;
-  }
-
   const Instant* find_earliest(const TableState& table) const {
     const Retention& retention = request_.retention;
     if (retention.cutoff_millis) return earliest_retained(table, retention);
@@ -111,7 +101,8 @@ class CleanPlanner {
   bool counts_versions() const { return policy_ == CleanPolicy::file_versions; }
   // Whether what the instant superseded is no longer kept.
   bool has_expired(const std::string& instant) const {
-    return counts_versions() || instant < plan_.earliest_retained ||
+    return (counts_versions() && !request_.retention.retain_last) ||
+           instant < plan_.earliest_retained ||
            (!keeps_one_more_ && instant == plan_.earliest_retained);
   }
 
@@ -153,7 +144,7 @@ class CleanPlanner {
 
     for (int64_t i = 0; i + 1 < std::ssize(bounds); ++i) {
       const bool is_kept =
-          counts_versions() ? i >= slices - settings_.retained : !has_expired(bounds[i + 1]);
+          (counts_versions() && i >= slices - settings_.retained) || !has_expired(bounds[i + 1]);
       const auto savepoint = savepoints_.lower_bound(bounds[i]);
       const bool is_saved = savepoint != savepoints_.end() && *savepoint < bounds[i + 1];
       if (is_saved || (is_kept && !is_gone)) continue;
@@ -217,6 +208,10 @@ bool is_pending_clean(const Instant& instant) {
 }
 
 }  // namespace
+
+int64_t hours_ago(int64_t hours) {
+  return std::max<int64_t>(now_millis() - (hours * kHourMillis), 0);
+}
 
 const Instant* earliest_retained(const TableState& table, const Settings& settings) {
   const std::vector<Instant>& commits = table.commits();

@@ -208,6 +208,22 @@ void add_defaults(Properties& properties, const TableConfig& config) {
   }
 }
 
+// Other writers go on taking the table's lock, and its history is kept as long as it was.
+void inherit_options(Properties& properties, const Properties& replaced) {
+  constexpr std::string_view kCleanFamily = "hoodie.clean.";
+  constexpr std::string_view kOldCleanFamily = "hoodie.cleaner.";
+  for (const std::string_view family : std::initializer_list<std::string_view>{
+           kCleanFamily, kOldCleanFamily, "hoodie.keep.", "hoodie.archive.", "hoodie.write.lock.",
+           "hoodie.write.concurrency."}) {
+    for (const auto& [key, value] : replaced) {
+      if (!key.starts_with(family)) continue;
+      // The newer name would overrule the older one that the definition gives.
+      const std::string old_name = formatted("{}{}", kOldCleanFamily, key.substr(family.size()));
+      if (family != kCleanFamily || !properties.contains(old_name)) properties.emplace(key, value);
+    }
+  }
+}
+
 std::string table_name_of(const TableDirectory& directory) {
   const std::string& name = directory.table_name;
   const std::string last = avro::sanitize_name(name.substr(name.find_last_of("/.") + 1));
@@ -238,6 +254,7 @@ NewTable plan_table(const TableDirectory& directory, const TableDefinition& defi
   set_clustering(properties, schema.schema, definition.clustering);
   properties[kNameKey] = name;
   properties[kCreateSchemaKey] = schema.avro;
+  if (replaced != nullptr) inherit_options(properties, replaced->properties);
   // The timeline stays where and as it is.
   for (const char* key : {kDatabaseKey, "hoodie.table.timeline.timezone", "hoodie.timeline.path",
                           "hoodie.timeline.history.path", "hoodie.archivelog.folder",

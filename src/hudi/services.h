@@ -28,6 +28,9 @@ bool is_failed_compaction(const TableState& table, const Instant& instant,
 std::vector<ServiceResult> compact(const TableState& table,
                                    const std::set<GroupId>* groups = nullptr);
 
+// In milliseconds since 1970, and never before then.
+int64_t hours_ago(int64_t hours);
+
 // The first commit whose files the cleaner keeps; null if it keeps all, or counts file versions.
 const Instant* earliest_retained(const TableState& table, const Settings& settings);
 // The oldest commit that `retention` keeps by its cutoff; null if that is before the active ones.

@@ -13,9 +13,9 @@ namespace {
 
 // The first instant that the archive must keep for `retention`; empty for all.
 std::string first_kept_in_archive(const TableState& table, const Retention& retention) {
-  const bool counts_versions =
-      read_settings(table.config()).clean_policy == CleanPolicy::file_versions;
-  const bool is_bounded = retention.most_versions && !counts_versions;
+  const Settings settings = read_settings(table.config());
+  const bool is_bounded =
+      retention.most_versions && settings.clean_policy != CleanPolicy::file_versions;
   if (retention.keeps_history || (!retention.cutoff_millis && !is_bounded)) return {};
   std::vector<std::string> times;
   for (const Instant& instant : read_archive(table)) {
@@ -25,9 +25,12 @@ std::string first_kept_in_archive(const TableState& table, const Retention& rete
 
   int64_t index =
       std::ssize(times) - retention.retain_last.value_or(retention.most_versions.value_or(1));
-  if (retention.cutoff_millis) {
+  if (!retention.cutoff_millis && settings.clean_policy == CleanPolicy::commits) {
+    index = std::min(index, std::ssize(times) - settings.retained - 1);
+  } else {
     const std::string cutoff =
-        format_instant(*retention.cutoff_millis, table.config().utc_timeline);
+        format_instant(retention.cutoff_millis.value_or(hours_ago(settings.retained)),
+                       table.config().utc_timeline);
     const int64_t older = std::ranges::lower_bound(times, cutoff) - times.begin();
     index = std::min(index, retention.expires_version_at_cutoff ? older : older - 1);
   }

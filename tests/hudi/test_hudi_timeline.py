@@ -141,6 +141,36 @@ def test_an_age_protects_archived_commits_too(limno, version):
     assert table.rows(f"SELECT max(ts) FROM {{t}} VERSION AS OF {times[5]}") == [(6,)]
 
 
+@pytest.mark.parametrize(("versions", "last", "left"), [(50, 2, 13), (2, 5, 6), (8, 2, 8)])
+def test_retain_last_only_adds_to_the_file_versions_that_are_kept(limno, versions, last, left):
+    policy = {
+        "hoodie.clean.policy": "KEEP_LATEST_FILE_VERSIONS",
+        "hoodie.clean.fileversions.retained": versions,
+    }
+    table = create(limno, "cow", 9, KEYED | NO_SERVICES | policy)
+    table.sql(FIRST + TOUCH * 12)
+
+    table.sql(f"CALL system.expire_snapshots(table => '{{t}}', retain_last => {last})")
+
+    assert len(list(table.path.glob("zone=s/*.parquet"))) == left
+
+
+def test_a_replaced_table_keeps_its_retention_and_its_lock_unless_it_sets_others(limno):
+    kept = LONG_MEMORY | {"hoodie.write.lock.wait_time_ms": "7"}
+    table = create(limno, "cow", 9, KEYED | kept | {"other": "gone"})
+    table.sql(FIRST + TOUCH * 12 + "CREATE OR REPLACE TABLE {t} AS SELECT 1 AS id")
+
+    first = table.instants("commit")[0]
+    assert table.rows(f"SELECT * FROM {{t}} VERSION AS OF {first} ORDER BY id") == ROWS
+    shown = dict(table.rows("SHOW TBLPROPERTIES {t}"))
+    assert kept.items() <= shown.items()
+    assert "other" not in shown
+
+    table.sql("""CREATE OR REPLACE TABLE {t}
+        TBLPROPERTIES ('hoodie.cleaner.policy' = 'KEEP_LATEST_COMMITS') AS SELECT 2 AS id""")
+    assert "cleaning" in table.error(f"SELECT * FROM {{t}} VERSION AS OF {first}")
+
+
 def test_a_log_that_completed_after_a_compaction_began_counts_though_it_is_archived(limno):
     table = create(limno, "mor", 9, KEYED | NO_SERVICES)
     table.sql(FIRST + "UPDATE {t} SET ts = 2 WHERE id = 1; UPDATE {t} SET v = 'slow' WHERE id = 1")

@@ -198,6 +198,22 @@ def test_a_stream_keeps_a_hundred_snapshots_and_for_an_hour_the_files_of_others(
     assert [file for file in table.files() if file.suffix != ".json"] == []
 
 
+@pytest.mark.parametrize(
+    ("key", "value"), [("policy", "KEEP_LATEST_BY_HOURS"), ("commits.retained", 200)]
+)
+def test_a_hudi_stream_forgets_no_archived_commit_that_the_table_retains(
+    limno, tmp_path, key, value
+):
+    table = Table(limno)
+    stream(limno, tmp_path, 0, 130, "--using", "hudi")
+    table.sql(f"ALTER TABLE {{t}} SET TBLPROPERTIES ('hoodie.clean.{key}' = '{value}')")
+    versions = table.rows("SELECT version FROM {t}.history")
+
+    stream(limno, tmp_path, 130, 1, "--maintain")
+
+    assert set(versions) < set(table.rows("SELECT version FROM {t}.history"))
+
+
 def test_a_delta_stream_sheds_tombstones_at_once_and_files_after_an_hour(limno, tmp_path):
     table, flags = Table(limno), ("--using", "delta", "--maintain")
     stream(limno, tmp_path, 0, 3, *flags)
