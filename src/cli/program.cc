@@ -101,6 +101,18 @@ std::string wrong_call_text(const CLI::App& app, const CLI::ParseError& error) {
       app.got_subcommand("sql") ? "; give statements after -c, or a file of them after -f" : "");
 }
 
+// CLI11 would take the next argument as the value, even `--dry-run` or a file to read.
+void refuse_empty_values(std::span<char*> arguments) {
+  for (const std::string_view argument : arguments) {
+    if (argument == "--") return;
+    if (argument.starts_with("--") && argument.find_first_of("= \n") == argument.size() - 1 &&
+        argument.ends_with('=')) {
+      throw CLI::ValidationError(std::string(argument.substr(0, argument.size() - 1)),
+                                 "must not be empty");
+    }
+  }
+}
+
 int dispatch(int argc, char** argv) {
   Options options;
   CLI::App app("Queries and changes Apache Iceberg, Delta Lake and Apache Hudi tables.", "limno");
@@ -122,6 +134,7 @@ int dispatch(int argc, char** argv) {
   if (answer_shell(app, {argv, argv + argc})) return 0;
 
   try {
+    refuse_empty_values({argv, argv + argc});
     app.parse(argc, argv);
     if (!app.get_subcommands().empty()) return 0;
     write_stderr(app.help());

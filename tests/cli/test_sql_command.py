@@ -158,6 +158,8 @@ def test_global_flags_stand_before_or_after_the_command(limno):
         (["sql", "--threads", "0"], "--threads"),
         (["sql", "--memory-limit", "lots"], "lots"),
         (["sql", "--warehouse", ""], "--warehouse"),
+        (["maintain", "s.t", "--warehouse=", "--dry-run"], "--warehouse: must not be empty"),
+        (["ingest", "s.t", "--rejects=", "a.csv", "b.csv"], "--rejects: must not be empty"),
         (["scan"], "TABLE"),
         (["scan", "s.t", "--where", ""], "--where"),
         (["scan", "s.t", "--columns", "a,,b"], "--columns"),

@@ -95,6 +95,7 @@ def test_marks_and_nulls(limno, kind):
     records = as_kind(kind, [{"Op": op, "id": key, "name": name} for op, key, name in marked])
     flags = ["--key", "id", "--op-column"]
     assert "kind" in refusal(limno, f"a.{kind}", records, *flags, "kind")
+    assert "blank" in refusal(limno, f"a.{kind}", records, *flags, " ")
     load(limno, f"a.{kind}", records, *flags, "op", "--rejects", "bad.jsonl")
     assert rows(limno) == [(1, "new"), (3, "c")]
     first = 7 if kind == "csv" else 6

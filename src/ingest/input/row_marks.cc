@@ -23,7 +23,11 @@ RowMarks::RowMarks(const InputOptions& options, const Schema& table)
     : op_column_(strip(options.op_column)),
       // A table that has the column is a log of changes, and keeps them as rows.
       reads_feeds_(op_column_.empty() ? !index_of(table.fields, kChangeType)
-                                      : same_name(op_column_, kChangeType)) {}
+                                      : same_name(op_column_, kChangeType)) {
+  if (op_column_.empty() && !options.op_column.empty()) {
+    fail(ErrorKind::invalid, "the name after --op-column is blank");
+  }
+}
 
 RowMarks::Role RowMarks::role_of(std::string_view column) const {
   column = strip(column);

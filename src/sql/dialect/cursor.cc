@@ -137,6 +137,13 @@ std::string Cursor::string(std::string_view what) {
   return next().value();
 }
 
+std::string Cursor::path() {
+  const Token token = peek();
+  std::string text = string("a path in quotes");
+  if (text.empty()) fail_at(token, ErrorKind::invalid, "the path is empty");
+  return text;
+}
+
 int64_t Cursor::integer(std::string_view what) {
   const size_t sign = at("-") ? 1 : 0;
   const std::optional<int64_t> number =

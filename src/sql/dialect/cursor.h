@@ -45,6 +45,7 @@ class Cursor {
   std::string take_reference_suffix();
   // As in Spark, double quotes make a string too.
   std::string string(std::string_view what);
+  std::string path();  // a string that is not empty
   int64_t integer(std::string_view what);
   int64_t integer(std::string_view what, int64_t minimum, int64_t maximum);
   // A bracket, what it holds, and the one that closes it.

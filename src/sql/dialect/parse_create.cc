@@ -198,7 +198,7 @@ class CreateParser {
     } else if (accept_once("COMMENT")) {
       definition_.properties["comment"] = in_.string("the comment, in quotes");
     } else if (accept_once("LOCATION")) {
-      definition_.location = in_.string("a path in quotes");
+      definition_.location = in_.path();
     } else if (accept_once("TBLPROPERTIES") || accept_once("OPTIONS")) {
       parse_properties(in_, definition_.properties);
     } else {

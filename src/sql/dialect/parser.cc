@@ -50,7 +50,7 @@ Parsed parse_create_namespace(Cursor& in, const Scope& scope) {
     if (in.accept("COMMENT")) {
       create.properties["comment"] = in.string("the comment, in quotes");
     } else if (in.accept("LOCATION")) {
-      create.properties["location"] = in.string("a path in quotes");
+      create.properties["location"] = in.path();
     } else if (in.accept_any({"WITH PROPERTIES", "WITH DBPROPERTIES"})) {
       parse_properties(in, create.properties);
     } else {
