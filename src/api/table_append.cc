@@ -35,9 +35,7 @@ bool is_repeated(const TableFormat& table, const AppendOptions& options) {
          table.transaction_version(options.app_id) >= options.app_version;
 }
 
-}  // namespace
-
-int64_t append_rows(sql::Backend& backend, const TableAddress& address,
+int64_t append_once(sql::Backend& backend, const TableAddress& address,
                     const std::shared_ptr<arrow::Schema>& schema, BatchSource& batches,
                     const AppendOptions& options) {
   const auto open = [&] { return backend.catalogs().open_table(address); };
@@ -61,6 +59,23 @@ int64_t append_rows(sql::Backend& backend, const TableAddress& address,
     if (error.kind() == ErrorKind::conflict && is_repeated(*open(), options)) return 0;
     throw;
   }
+  return count;
+}
+
+}  // namespace
+
+int64_t append_rows(sql::Backend& backend, const TableAddress& address,
+                    const std::shared_ptr<arrow::Schema>& schema, BatchSource& batches,
+                    const AppendOptions& options) {
+  sql::NextTransaction& next = backend.next_transaction();
+  if (!next.version) return append_once(backend, address, schema, batches, options);
+  if (next.app_id.empty()) fail(ErrorKind::invalid, "txn_version needs a txn_app_id");
+  if (!options.app_id.empty() || options.app_version != 0) {
+    fail(ErrorKind::invalid, "an append takes an app_id or the session's txn_version, not both");
+  }
+  const int64_t count = append_once(backend, address, schema, batches,
+                                    {.app_id = next.app_id, .app_version = *next.version});
+  next.version.reset();
   return count;
 }
 

@@ -81,7 +81,9 @@ class DeltaTable final : public TableFormat {
 
   AppVersions transactions() const override {
     AppVersions versions;
-    for (const auto& [id, last] : state_.visible()->transactions) versions[id] = last.version;
+    // They outlive a replacement, whose staged version has none.
+    if (!state_.current()) return versions;
+    for (const auto& [id, last] : state_.current()->transactions) versions[id] = last.version;
     return versions;
   }
 

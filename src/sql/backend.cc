@@ -343,7 +343,12 @@ Result Backend::create(const std::function<std::shared_ptr<TableFormat>()>& stag
                        const std::optional<std::string>& query) {
   return impl_->rerunning([&] {
     const std::shared_ptr<TableFormat> staged = stage();
-    if (auto skipped = query ? impl_->skip_if_repeated(*staged) : std::nullopt) return *skipped;
+    const std::optional<int64_t> version = impl_->transaction.version;
+    if (auto skipped = impl_->skip_if_repeated(*staged)) {
+      // With no query, the version is that of the write which would have filled the table.
+      if (!query) impl_->transaction.version = version;
+      return *skipped;
+    }
     StatementScope& scope = impl_->database.scope();
     // The query must not read a version older than the one that is replaced.
     scope.reset();

@@ -104,6 +104,18 @@ def test_an_append_that_is_sent_again_is_skipped(table):
         assert table.append(rows_of((4, "s", 40)), app_id="job", app_version=0) == expected
 
 
+def test_an_append_follows_the_sessions_transaction(table, connection):
+    connection.sql("SET txn_app_id = 'job'")
+    for expected in (1, 0):
+        connection.sql("SET txn_version = 3")
+        assert table.append(rows_of((4, "s", 40))) == expected
+    assert table.append(rows_of((5, "s", 50))) == 1
+
+    connection.sql("SET txn_version = 4")
+    with pytest.raises(limno.InvalidError, match="not both"):
+        table.append(rows_of((6, "s", 60)), app_id="other", app_version=0)
+
+
 def failing_stream():
     def batches():
         yield from rows_of((8, "n", 80)).to_batches()
