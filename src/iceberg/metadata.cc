@@ -135,6 +135,9 @@ bool is_ancestor(const TableMetadata& metadata, int64_t ancestor_id, int64_t des
 
 const SnapshotRecord* resolve(const TableMetadata& metadata, const AsOf& as_of,
                               std::string_view table_name) {
+  if (!as_of.name.empty() && metadata.find_ref(as_of.name)) {
+    return resolve_ref(metadata, as_of.name, table_name);
+  }
   switch (as_of.kind) {
     case AsOf::Kind::version:
       return resolve_version(metadata, as_of.number, table_name);
@@ -151,7 +154,7 @@ const SnapshotRecord* resolve(const TableMetadata& metadata, const AsOf& as_of,
 const Schema& schema_as_of(const TableMetadata& metadata, const AsOf& as_of,
                            std::string_view table_name) {
   const SnapshotRecord* snapshot = resolve(metadata, as_of, table_name);
-  const SnapshotRef* ref = as_of.kind == AsOf::Kind::ref ? metadata.find_ref(as_of.name) : nullptr;
+  const SnapshotRef* ref = as_of.name.empty() ? nullptr : metadata.find_ref(as_of.name);
   const bool moves_on = as_of.kind == AsOf::Kind::latest || (ref && ref->kind == RefKind::branch);
   if (moves_on || !snapshot || !snapshot->schema_id) return metadata.current_schema();
   return metadata.schema(*snapshot->schema_id);

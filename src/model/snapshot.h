@@ -116,7 +116,7 @@ struct AsOf {
 
   Kind kind = Kind::latest;
   int64_t number = 0;
-  std::string name;
+  std::string name;  // also a number's or a time's text, if a ref of that name is to go before it
 
   static AsOf version(int64_t version) { return {Kind::version, version, {}}; }
   static AsOf timestamp(int64_t micros) { return {Kind::timestamp, micros, {}}; }

@@ -52,7 +52,9 @@ TableAddress Session::address_of(std::string_view table) {
 }
 
 AsOf Session::parse_as_of(std::string_view text) {
-  return sql::parse_as_of(text, scope_of(backend_));
+  AsOf as_of = sql::parse_as_of(text, scope_of(backend_));
+  as_of.name = text;
+  return as_of;
 }
 
 std::string Session::translate_expression(std::string_view expression) {

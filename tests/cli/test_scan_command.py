@@ -55,6 +55,16 @@ def test_where_keeps_only_rows_for_which_it_is_true(shop):
     assert ids(shop, "--where", "-id < -2") == ["3"]
 
 
+@pytest.mark.parametrize("name", ["2", "2999-01-01"])
+def test_a_tag_goes_before_the_version_or_time_that_it_is_named_like(limno, name):
+    limno.sql(f"""CREATE TABLE t AS SELECT 1 AS id; ALTER TABLE t CREATE TAG `{name}`;
+                  INSERT INTO t VALUES (2); ALTER TABLE t ADD COLUMN more INT""")
+
+    assert limno.scan("t", "--as-of", name).to_pylist() == [{"id": 1}]
+    assert limno.rows(f"FROM t VERSION AS OF '{name}'") == [(1,)]
+    assert limno.rows("FROM t VERSION AS OF 2 ORDER BY id") == [(1,), (2,)]
+
+
 def test_as_of_takes_a_version_a_tag_or_a_time(shop):
     snapshots = "SELECT snapshot_id FROM shop.sales.snapshots WHERE parent_id IS NULL"
     assert ids(shop, "--as-of", shop.value(snapshots)) == ["1", "2", "3"]

@@ -19,7 +19,7 @@ AsOf parse_version(Cursor& in) {
   }
   const std::string text = in.next().value();
   const std::optional<int64_t> number = parse_integer(text);
-  return number ? AsOf::version(*number) : AsOf::ref(text);
+  return number ? AsOf{AsOf::Kind::version, *number, text} : AsOf::ref(text);
 }
 
 AsOf parse_timestamp(Cursor& in, const Scope& scope) {

@@ -342,8 +342,9 @@ TEST(Session, TellsNamesFromPaths) {
 TEST(Session, TellsVersionsTimesAndRefsApart) {
   const test::Scratch scratch;
   Session session({.warehouse = scratch.path("warehouse")});
-  EXPECT_EQ(session.parse_as_of("2024"), AsOf::version(2024));
-  EXPECT_EQ(session.parse_as_of("1970-01-01 01:01:00+01:00"), AsOf::timestamp(60'000'000));
+  EXPECT_EQ(session.parse_as_of("2024"), (AsOf{AsOf::Kind::version, 2024, "2024"}));
+  const std::string time = "1970-01-01 01:01:00+01:00";
+  EXPECT_EQ(session.parse_as_of(time), (AsOf{AsOf::Kind::timestamp, 60'000'000, time}));
   EXPECT_EQ(session.parse_as_of("2024-q1"), AsOf::ref("2024-q1"));
   EXPECT_EQ(session.parse_as_of("epoch"), AsOf::ref("epoch"));
 }
