@@ -81,6 +81,9 @@ races: tools-duckdb tools-python ## Run the tests of concurrency with ThreadSani
 	$(call compile,races,build/races,limno)
 	LIMNO_BIN=build/races/bin/limno $(PYTEST) tests/concurrency tests/server/test_operation.py
 
+# A finding must not pass for one of limno's own errors, whose status is 1.
+sanitize: export ASAN_OPTIONS := exitcode=99
+sanitize: export UBSAN_OPTIONS := exitcode=99:print_stacktrace=1
 sanitize: tools-duckdb tools-python ## The same as test, with AddressSanitizer and UBSan
 	$(call compile,sanitize,build/sanitize,all)
 	$(call run_tests,build/sanitize,--ignore tests/python --ignore tests/faults -k "not cpp_runs")
