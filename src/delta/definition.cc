@@ -116,7 +116,9 @@ Header inherited_from(const TableVersion& old) {
     header.metadata.configuration.insert(*metadata.configuration.find(property::kColumnMapping));
   }
   for (const auto& entry : metadata.configuration) {
-    if (is_internal(entry.first)) header.metadata.configuration.insert(entry);
+    if (is_internal(entry.first) || std::ranges::count(property::kRetention, entry.first) > 0) {
+      header.metadata.configuration.insert(entry);
+    }
   }
   return header;
 }

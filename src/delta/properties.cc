@@ -16,7 +16,6 @@ using namespace property;
 constexpr std::string_view kCheckpointInterval = "delta.checkpointInterval";
 constexpr std::string_view kStatsAsJson = "delta.checkpoint.writeStatsAsJson";
 constexpr std::string_view kStatsAsStruct = "delta.checkpoint.writeStatsAsStruct";
-constexpr std::string_view kLogCleanup = "delta.enableExpiredLogCleanup";
 constexpr std::string_view kIsolationLevel = "delta.isolationLevel";
 constexpr std::string_view kCodec = "delta.parquet.compression.codec";
 constexpr std::string_view kTargetFileSize = "delta.targetFileSize";

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -27,6 +28,9 @@ constexpr std::string_view kTimestampsSinceVersion = "delta.inCommitTimestampEna
 constexpr std::string_view kTimestampsSinceTime = "delta.inCommitTimestampEnablementTimestamp";
 constexpr std::string_view kTombstoneRetention = "delta.deletedFileRetentionDuration";
 constexpr std::string_view kLogRetention = "delta.logRetentionDuration";
+constexpr std::string_view kLogCleanup = "delta.enableExpiredLogCleanup";
+// They protect the versions that a replacement or a restore leaves behind, and so outlive it.
+constexpr std::array kRetention = {kTombstoneRetention, kLogRetention, kLogCleanup};
 constexpr std::string_view kConstraintPrefix = "delta.constraints.";
 // These stand for the protocol and the description, and are not stored as properties.
 constexpr std::string_view kReaderVersion = "delta.minReaderVersion";

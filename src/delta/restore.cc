@@ -28,6 +28,9 @@ Header restored_header(const Header& current, const TableVersion& target) {
       highest > integer_property(configuration, property::kMaxColumnId, 0)) {
     configuration[std::string(property::kMaxColumnId)] = std::to_string(highest);
   }
+  for (const auto& [key, value] : now) {
+    if (std::ranges::count(property::kRetention, key) > 0) configuration[key] = value;
+  }
   // The protocol may since have given effect to a property that had none.
   if (target.columns.mapping == ColumnMapping::none) {
     configuration.erase(std::string(property::kColumnMapping));

@@ -117,8 +117,11 @@ class Expiry {
 
  private:
   bool is_bounded(std::string_view own_retention) const {
-    return retention_.most_versions &&
-           !base_->header.metadata.configuration.contains(own_retention);
+    const Properties& configuration = base_->header.metadata.configuration;
+    // Versions that are kept for longer need their files.
+    const bool keeps_log = configuration.contains(property::kLogRetention) &&
+                           settings_.log_retention_millis > kGraceMillis;
+    return retention_.most_versions && !configuration.contains(own_retention) && !keeps_log;
   }
 
   int64_t default_cutoff(std::string_view key, int64_t millis) const {

@@ -214,6 +214,21 @@ def test_a_hudi_stream_forgets_no_archived_commit_that_the_table_retains(
     assert set(versions) < set(table.rows("SELECT version FROM {t}.history"))
 
 
+def test_a_delta_stream_keeps_the_files_of_a_log_that_is_kept_for_longer(limno, tmp_path):
+    table, flags = Table(limno), ("--using", "delta", "--maintain")
+    stream(limno, tmp_path, 0, 3, *flags)
+    table.sql(
+        "ALTER TABLE {t} SET TBLPROPERTIES ('delta.logRetentionDuration' = 'interval 9 days')"
+    )
+    first = table.files()
+    stream(limno, tmp_path, 3, 120, *flags)
+    age(*table.files(), days=0.1)
+
+    stream(limno, tmp_path, 123, 1, *flags)
+
+    assert first <= table.files()
+
+
 def test_a_delta_stream_sheds_tombstones_at_once_and_files_after_an_hour(limno, tmp_path):
     table, flags = Table(limno), ("--using", "delta", "--maintain")
     stream(limno, tmp_path, 0, 3, *flags)
