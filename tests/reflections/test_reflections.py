@@ -253,6 +253,18 @@ def test_a_renamed_table_keeps_its_reflections_and_a_purge_removes_them(limno):
     assert not list(limno.warehouse.rglob("*.parquet"))
 
 
+def test_a_purge_on_a_branch_leaves_mains_reflections(limno):
+    limno.sql(f"{create()}; {TOTALS}; CREATE BRANCH b; DROP TABLE db.t@b PURGE")
+    assert ask(limno, SUM) == reflected(35)
+    assert "there is no table" in limno.error("FROM db.totals@b")
+
+
+def test_its_table_is_not_replaced_by_one_that_a_refresh_would_overwrite(limno):
+    limno.sql(f"{create()}; {TOTALS}")
+    replace = "CREATE OR REPLACE TABLE db.totals AS SELECT 1 AS n"
+    assert "it is a reflection of local.db.t" in limno.error(replace)
+
+
 def test_a_table_that_is_not_its_own_is_never_touched(limno):
     limno.sql(
         f"{create()}; {TOTALS}; DROP TABLE db.totals; CREATE TABLE db.totals AS SELECT 1 AS n"

@@ -116,6 +116,13 @@ Properties mark_of(const TableFormat& source) {
   return {{kSource, source.name()}, {kSourceId, identity_of(source)}};
 }
 
+void refuse_to_replace_reflection(const TableFormat& table) {
+  const std::string source = text_property(table.definition().properties, kSource, "");
+  if (source.empty()) return;
+  fail(ErrorKind::invalid, "cannot replace {}: it is a reflection of {}; drop it first",
+       table.name(), source);
+}
+
 bool is_marked(const TableFormat& reflection, const TableFormat& source) {
   const Properties properties = reflection.definition().properties;
   return text_property(properties, kSource, "") == source.name() ||

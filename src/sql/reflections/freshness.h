@@ -28,6 +28,8 @@ std::optional<Stamp> read_stamp(const TableFormat& reflection);
 // or dropped as one. The mark also serves a new table of the same name.
 Properties mark_of(const TableFormat& source);
 bool is_marked(const TableFormat& reflection, const TableFormat& source);
+// A replacement would keep the mark, and so be overwritten by the next refresh.
+void refuse_to_replace_reflection(const TableFormat& table);
 
 // The snapshot that the stamp speaks of. An error if it has expired, or has other columns now.
 AsOf stamped_version(const TableFormat& reflection, const Stamp& stamp);

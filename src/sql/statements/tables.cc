@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "sql/reflections/freshness.h"
 #include "sql/reflections/statements.h"
 #include "sql/statements/constraints.h"
 #include "sql/statements/register.h"
@@ -126,6 +127,7 @@ Result run(const Context& context, const CreateTable& create) {
           ? nullptr
           : context.backend.catalogs().find_table(create.table);
   if (old && skips) return skipped;
+  if (old) refuse_to_replace_reflection(*old);
   if (!old && create.must_exist) fail_missing(create.table);
 
   std::string_view format = create.format;
@@ -149,7 +151,12 @@ Result run(const Context& context, const DropTable& drop) {
   std::vector<TableAddress> reflections;
   if (drop.purge) reflections = reflection_tables(catalogs, drop.table);
   if (!catalogs.drop_table(drop.table, drop.purge)) return missing(drop.table, drop.if_exists);
-  for (const TableAddress& reflection : reflections) catalogs.drop_table(reflection, true);
+  const std::string& name = drop.table.name.name;
+  const std::string reference = name.substr(std::min(name.rfind('@'), name.size()));
+  for (TableAddress& reflection : reflections) {
+    reflection.name.name += reference;
+    catalogs.drop_table(reflection, true);
+  }
   return {.message = formatted("dropped {}", drop.table.to_string())};
 }
 
