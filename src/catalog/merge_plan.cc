@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "base/text.h"
+
 namespace limno {
 namespace {
 
@@ -46,6 +48,23 @@ void refuse_second_names(MergePlan& plan, const MergeSide& source, const MergeSi
   }
 }
 
+// As when each side has made a table, and SQL would take the two names for one.
+void refuse_like_names(MergePlan& plan, const MergeSide& source, const MergeSide& target) {
+  const auto folded = [](const ItemKey& key) {
+    return ItemKey{to_lower(key.space), to_lower(key.name)};
+  };
+  std::set<ItemKey> only_targets;
+  for (const auto& [key, item] : target.items) {
+    if (item.is_table() && !source.items.contains(key)) only_targets.insert(key);
+  }
+  for (const ItemChange& change : plan.changes) only_targets.erase(change.key);
+  std::set<ItemKey> taken;
+  for (const ItemKey& key : only_targets) taken.insert(folded(key));
+  for (const ItemChange& change : plan.changes) {
+    if (!change.before && taken.contains(folded(change.key))) plan.conflicts.push_back(change);
+  }
+}
+
 }  // namespace
 
 bool MergeSide::has_seen(const Stamp& stamp) const {
@@ -67,6 +86,7 @@ MergePlan plan_merge(const MergeSide& source, const MergeSide& target) {
     (verdict == Verdict::take ? plan.changes : plan.conflicts).push_back(std::move(change));
   }
   refuse_second_names(plan, source, target);
+  refuse_like_names(plan, source, target);
   return plan;
 }
 
