@@ -8,6 +8,7 @@
 #include "catalog/catalogs.h"
 #include "catalog/first_commit.h"
 #include "catalog/mirrors.h"
+#include "catalog/table_directory.h"
 #include "delta/delta_table.h"
 #include "hudi/hudi_table.h"
 #include "iceberg/locations.h"
@@ -15,6 +16,7 @@
 #include "iceberg/path_table.h"
 #include "iceberg/purge.h"
 #include "iceberg/staging.h"
+#include "model/mirror_role.h"
 #include "storage/requests.h"
 
 namespace limno {
@@ -110,6 +112,22 @@ void check_no_other_format(ObjectStore& store, const std::string& location,
   }
 }
 
+namespace {
+
+// A catalog's reference may have a version from before another format became the owner.
+void check_not_succeeded(const iceberg::TableState& table) {
+  const iceberg::TableMetadata& metadata = *table.metadata();
+  if (mirror_role(metadata.properties)) return;
+  for (const DirectoryFormat* format : directory_formats()) {
+    if (!format->holds_table(*table.context().store, metadata.location)) continue;
+    fail(ErrorKind::invalid,
+         "cannot purge {}: a table of format {} shares its directory, and may use its files",
+         table.context().name, format->name());
+  }
+}
+
+}  // namespace
+
 std::shared_ptr<TableFormat> open(const Slot& slot) {
   return open_iceberg(slot);
 }
@@ -129,6 +147,7 @@ bool purge(const Slot& slot, const std::function<bool()>& unlist) {
   const auto table = open_iceberg(slot);
   if (!table) return false;
   iceberg::check_purgeable(table->state());
+  check_not_succeeded(table->state());
   if (!unlist()) return false;
   concerning(slot.context.name + " was dropped, but some of its files remain",
              [&] { iceberg::purge(table->state()); });
@@ -155,6 +174,9 @@ std::shared_ptr<TableFormat> stage(const Place& place, const TableDefinition& de
     check_no_other_format(*directory.store, directory.location, name);
   };
   check();
+  if (formats_at(*directory.store, directory.location).empty()) {
+    check_no_strange_files(*directory.store, directory.location, "a table");
+  }
   const FirstCommit steps{.location = directory.location, .check = check};
   if (format == nullptr) {
     return with_first_commit(iceberg::stage_path_table(*place.runtime, place.store, place.path,
@@ -202,11 +224,16 @@ bool holds_iceberg_metadata(ObjectStore& store, const std::string& location) {
   return found;
 }
 
-bool holds_path_table(ObjectStore& store, const std::string& location) {
-  return iceberg::has_path_table(store, location) ||
-         std::ranges::any_of(directory_formats(), [&](const DirectoryFormat* format) {
-           return format->holds_table(store, location);
-         });
+void check_room(ObjectStore& store, const std::string& location, std::string_view table) {
+  const auto is_there = [&](const DirectoryFormat* format) {
+    return format->holds_table(store, location);
+  };
+  if (iceberg::has_path_table(store, location) ||
+      std::ranges::any_of(directory_formats(), is_there)) {
+    fail(ErrorKind::invalid, "cannot put {} at {}: there is a table there already", table,
+         location);
+  }
+  check_no_strange_files(store, location, table);
 }
 
 }  // namespace formats

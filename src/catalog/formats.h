@@ -60,7 +60,8 @@ std::shared_ptr<TableFormat> stage(const Place& place, const TableDefinition& de
 bool purge(const Place& place);
 
 bool holds_iceberg_metadata(ObjectStore& store, const std::string& location);
-// Whether a table that needs no catalog is at `location`.
-bool holds_path_table(ObjectStore& store, const std::string& location);
+// Refuses `location` for a catalog's new `table` if it holds one that needs no catalog, or files
+// that are no table's.
+void check_room(ObjectStore& store, const std::string& location, std::string_view table);
 
 }  // namespace limno::formats

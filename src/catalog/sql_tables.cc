@@ -142,10 +142,7 @@ std::string location_of_new(const CatalogDatabase& database, ObjectStore& store,
     return may_be_vended(database) ? random_table_directory(database.warehouse, name)
                                    : fresh_table_directory(store, database.warehouse, name);
   }
-  if (formats::holds_path_table(store, given)) {
-    fail(ErrorKind::invalid, "cannot put {} at {}: there is a table there already",
-         full_name(database, table), given);
-  }
+  formats::check_room(store, given, full_name(database, table));
   return given;
 }
 
@@ -186,6 +183,11 @@ std::shared_ptr<TableFormat> SqlCatalog::stage_table(const TableName& name, std:
   std::optional<CatalogRows> rows(std::in_place, database, Access::read);
   const formats::Slot slot = slot_of(*rows, database, store_, table, {.new_location = location});
   rows.reset();
+  if (const auto old = plan.exists && !location.empty() ? formats::open(slot) : nullptr;
+      old &&
+      !iceberg::is_same_location(iceberg::real_location(old->definition().location), location)) {
+    formats::check_room(*store_, location, old->name());
+  }
   std::shared_ptr<TableFormat> staged = formats::stage(slot, located, location, mode);
   if (plan.exists && staged->definition().location.empty()) {
     fail(ErrorKind::conflict, "{} was dropped while it was being replaced", staged->name());

@@ -1,14 +1,28 @@
 #include "catalog/table_directory.h"
 
+#include <algorithm>
+#include <regex>
+
 #include "base/ids.h"
 #include "base/text.h"
+#include "model/file_remover.h"
 #include "storage/directories.h"
+#include "storage/path.h"
 
 namespace limno {
 namespace {
 
 // File systems allow 255 bytes, and a suffix must fit too.
 constexpr size_t kMaxNameBytes = 200;
+
+bool is_named_as_a_tables(std::string_view path) {
+  static const std::regex uuid("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}");
+  // Spark's plain files have a UUID too.
+  static const std::regex plain(R"([-.]c\d{3}\.)");
+  const std::string name(file_name_of(path));
+  return path.starts_with("metadata/") ||
+         (std::regex_search(name, uuid) && !std::regex_search(name, plain));
+}
 
 bool is_plain(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
@@ -48,6 +62,20 @@ bool holds_files(ObjectStore& store, const std::string& directory) {
     return true;
   }
   return is_local(directory) && store.stat(directory);
+}
+
+void check_no_strange_files(ObjectStore& store, const std::string& directory,
+                            std::string_view table) {
+  const size_t prefix = join_path(directory, "").size();
+  store.list(directory, Listing::recursive, [&](const ObjectInfo& file) {
+    const std::string_view path =
+        std::string_view(file.path).substr(std::min(prefix, file.path.size()));
+    if (path.empty() || has_hidden_part(path) || is_named_as_a_tables(path)) return;
+    fail(ErrorKind::invalid,
+         "cannot put {} at {}: it holds other files, such as {}, which the table's upkeep would "
+         "delete; choose an empty directory",
+         table, directory, path);
+  });
 }
 
 std::string fresh_table_directory(ObjectStore& store, const std::string& warehouse,

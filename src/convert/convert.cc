@@ -77,7 +77,14 @@ class Conversion {
 
   static void check_may_hand_over(const Member& owner) {
     const auto upkeep = owner.table ? owner.table->upkeep() : nullptr;
-    if (!upkeep || !upkeep->shares_files()) return;
+    if (!upkeep) return;
+    if (const std::string holder = upkeep->other_holder(); !holder.empty()) {
+      fail(ErrorKind::invalid,
+           "it is also {}, whose files a new owner would delete; drop it there, or drop that "
+           "branch or tag",
+           holder);
+    }
+    if (!upkeep->shares_files()) return;
     fail(ErrorKind::invalid,
          "it says that other tables use its files, which a new owner would delete; unset its "
          "property gc.enabled if none does");

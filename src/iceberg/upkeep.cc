@@ -212,6 +212,15 @@ class IcebergUpkeep final : public StorageUpkeep {
 
   bool shares_files() const override { return iceberg::shares_files(table_); }
 
+  std::string other_holder() const override {
+    const std::shared_ptr<TableHolders>& holders = table_.context().holders;
+    if (!holders) return {};
+    for (const HeldVersion& held : holders->versions(table_)) {
+      if (!held.is_own) return held.holder;
+    }
+    return {};
+  }
+
   UpkeepRules rules() const override {
     table_.context().check_writable();
     const TableMetadata& metadata = *table_.metadata();

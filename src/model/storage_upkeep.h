@@ -63,6 +63,8 @@ class StorageUpkeep {
 
   // Whether the table says that others may use its files.
   virtual bool shares_files() const { return false; }
+  // The table's name on another branch or tag of its catalog; empty if none has it.
+  virtual std::string other_holder() const { return {}; }
   // Refuses, with the reason, a table whose files limno may not delete.
   virtual UpkeepRules rules() const = 0;
 

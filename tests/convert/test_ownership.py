@@ -229,6 +229,27 @@ def test_a_handover_that_was_cut_short_loses_no_row(limno, heir):
     assert mirrored_rows(table, heir) == rows[2:]
 
 
+@pytest.mark.parametrize("kind", ["BRANCH", "TAG"])
+def test_a_table_that_another_reference_has_keeps_its_owner(limno, kind):
+    table, _ = with_deletes(limno, "iceberg")
+    limno.sql(f"CREATE {kind} old")
+    assert f"it is also {table}@old" in refusal(table, "delta", "--own")
+
+    limno.sql(f"DROP {kind} old")
+    convert(table, "delta", "--own")
+
+
+def test_a_version_from_before_a_handover_purges_nothing_of_the_new_owner(limno):
+    table, rows = with_deletes(limno, "iceberg")
+    limno.sql("CREATE BRANCH unused; DROP BRANCH unused")
+    commit = limno.rows("SHOW LOG")[0][0]
+    convert(table, "delta", "--own")
+    limno.sql(f"CREATE BRANCH old AT {commit}; DROP TABLE {table} PURGE")
+
+    assert "shares its directory" in limno.error(f"DROP TABLE {table}@old PURGE")
+    assert limno.rows(f"FROM {name_of(table, 'delta')} ORDER BY id") == rows
+
+
 def test_a_failed_handover_leaves_the_owner_writable(limno):
     table = create(limno, "iceberg", columns="id INT, _hoodie_is_deleted BOOLEAN", partition=None)
     table.sql("INSERT INTO {t} VALUES (1, true), (2, false)")

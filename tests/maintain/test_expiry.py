@@ -3,13 +3,14 @@
 import json
 import shutil
 from pathlib import Path
+from uuid import UUID
 
 import pyarrow.parquet
 import pytest
 
 from support import hudi_tables
 from support.command import by_path, quoted
-from support.hudi_tables import KEYED, NO_SERVICES, SHORT_MEMORY, each_layout
+from support.hudi_tables import KEYED, NO_SERVICES, SHORT_MEMORY, each_layout, properties_clause
 from support.pyiceberg_catalog import open_catalog
 from support.upkeep import (
     EXPIRE,
@@ -103,6 +104,35 @@ def test_a_short_retention_of_deltas_own_spares_a_running_writers_files(limno, r
     assert (young.exists(), old.exists()) == (True, False)
     table.sql(f"{UNCHECKED} VACUUM {{t}} {retain}")
     assert not young.exists()
+
+
+@pytest.mark.parametrize(
+    "undo",
+    ["CREATE OR REPLACE TABLE {t} AS SELECT 1 AS id", "RESTORE TABLE {t} TO VERSION AS OF 1"],
+)
+def test_deltas_retention_outlives_what_resets_its_properties(limno, undo):
+    table = with_history(limno, "delta")
+    kept = {"delta.deletedFileRetentionDuration": "interval 365 days"}
+    table.sql(f"ALTER TABLE {{t}} SET {properties_clause(kept | {'other': 'gone'})}; {undo}")
+
+    shown = dict(table.rows("SHOW TBLPROPERTIES {t}"))
+    assert kept.items() <= shown.items()
+    assert "other" not in shown
+
+
+@each_format
+@pytest.mark.parametrize(
+    "name", ["notes/a.txt", "in.parquet", f"part-0-{UUID(int=1)}-c000.parquet"]
+)
+def test_no_table_is_made_over_files_that_it_would_take_for_orphans(limno, tmp_path, kind, name):
+    theirs = litter(tmp_path / name)
+    located = f"TABLE t USING {kind} LOCATION {quoted(tmp_path)} AS SELECT 1 AS id"
+    statements = [f"CREATE {located}", f"CREATE TABLE {by_path(tmp_path, kind)} (id INT)"]
+    if kind == "iceberg":
+        statements.append(f"CREATE TABLE t (id INT); CREATE OR REPLACE {located}")
+    for statement in statements:
+        assert f"holds other files, such as {name}" in limno.error(statement)
+    assert files_in(tmp_path) == {theirs}
 
 
 def backdate(metadata):

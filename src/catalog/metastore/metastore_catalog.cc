@@ -229,10 +229,7 @@ class MetastoreCatalog final : public Catalog {
     std::string parent = database_of(named).location;
     if (!given.empty()) {
       check_location_is_free(named, given);
-      if (formats::holds_path_table(*site_.store, given)) {
-        fail(ErrorKind::invalid, "cannot put {} at {}: there is a table there already",
-             site_.full_name(named), given);
-      }
+      formats::check_room(*site_.store, given, site_.full_name(named));
       return given;
     }
     if (parent.empty()) parent = in_warehouse(named.database);

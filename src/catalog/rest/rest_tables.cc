@@ -94,13 +94,6 @@ iceberg::TableDraft as_staged(const iceberg::TableMetadata& wanted,
   return draft;
 }
 
-void check_holds_no_table(const iceberg::TableContext& table, const std::string& location) {
-  if (formats::holds_path_table(*table.store, location)) {
-    fail(ErrorKind::invalid, "cannot put {} at {}: there is a table there already", table.name,
-         location);
-  }
-}
-
 [[noreturn]] void fail_gone(const std::string& table) {
   fail(ErrorKind::not_found, "cannot renew the credentials for {}: it was dropped or renamed",
        table);
@@ -172,7 +165,7 @@ std::shared_ptr<TableFormat> RestTable::from_staged(const LoadedTable& staged,
     return std::move(again->grant);
   };
   iceberg::TableContext reach = context("staged at " + given.location, staged.grant, renew);
-  if (!definition.location.empty()) check_holds_no_table(reach, given.location);
+  if (!definition.location.empty()) formats::check_room(*reach.store, given.location, reach.name);
   return std::make_shared<iceberg::IcebergTable>(iceberg::TableState(
       std::move(reach), std::make_shared<RestOperations>(api_, name_), std::nullopt, staging));
 }
@@ -183,7 +176,9 @@ std::shared_ptr<TableFormat> RestTable::from_created(LoadedTable created,
   const auto provisional = std::make_shared<Provisional>(api_, name_, operations, created.file.path,
                                                          is_placed_by_server);
   iceberg::TableContext reach = context_of(std::move(created.grant));
-  if (!is_placed_by_server) check_holds_no_table(reach, created.file.metadata->location);
+  if (!is_placed_by_server) {
+    formats::check_room(*reach.store, created.file.metadata->location, reach.name);
+  }
   FirstCommit steps{.location = created.file.metadata->location,
                     .publish = [provisional] { provisional->keep(); }};
   return with_first_commit(std::make_shared<iceberg::IcebergTable>(iceberg::TableState(
